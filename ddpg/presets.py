@@ -1,0 +1,57 @@
+"""Named recipes, as changes to the defaults in `settings.py`."""
+
+from typing import Any
+
+CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
+    "episodes": 120,
+    "gamma": 0.99,
+    "tau": 1e-3,
+    "actor_lr": 1e-4,
+    "critic_lr": 1e-4,
+    "action_layer": 1,
+    "scale_inputs": False,
+    "hand_to_goal": False,
+    "reward_scale": 1.0,
+    "noise_sigma": 0.2,
+    "ou_theta": 0.15,
+    "ou_dt": 0.01,
+    "n_step": 1,
+    "tanh_penalty": 0.0,
+    "actor_every": 1,
+    "lr_decay": 1.0,
+    "noise_decay": 1.0,
+    "late_updates": 1.0,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "classic": CLASSIC,
+    "deep-critic": CLASSIC  # SIakovlev/Continuous-Control
+    | {
+        "episodes": 200,
+        "actor_layers": (128, 64),
+        "critic_layers": (128, 256, 128, 32),
+        "action_layer": 0,
+        "batch_size": 64,
+        "actor_lr": 1e-3,
+        "critic_lr": 2e-3,
+        "lr_decay": 0.999,
+        "noise_sigma": 0.5,
+        "ou_theta": 1.0,
+        "noise_decay": 0.995,
+    },
+    "td3": {"twin_critics": True, "actor_every": 2, "target_noise": 0.2},
+    "ppo": {
+        "episodes": 120,
+        "algorithm": "ppo",
+        "actor_layers": (128, 64),
+        "critic_layers": (128, 256, 128, 32),
+        "actor_lr": 5e-4,
+        "critic_lr": 5e-4,
+        "gamma": 0.9,
+        "batch_size": 500,
+        "lr_decay": 0.98,
+    },
+    "one-arm": {"arms": 1, "episodes": 105, "late_after": 40, "lr_decay": 0.97},
+    "best": {},
+}
