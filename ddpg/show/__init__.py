@@ -1,0 +1,1 @@
+"""Everything that is drawn: plots, tables, live training and replays."""
