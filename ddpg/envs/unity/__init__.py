@@ -1,0 +1,1 @@
+"""Real Unity builds, through `unityagents`. A student can skip this folder."""

@@ -1,0 +1,87 @@
+"""A Unity build as a Gymnasium vector environment."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
+
+from ...errors import UserError
+from ...settings import FIELDS
+from ..course import UnityEnvironment
+from ..reacher import as_array
+
+
+class VectorUnity(VectorEnv):
+    """One row for each of the build's agents.
+
+    An agent that finishes is reset within the step, and Unity never shows its last state.
+    The player takes its seed once, at launch: `reset(seed=...)` cannot change it.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        build: Path,
+        seed: int = 0,
+        window: bool = False,
+        real_time: bool = False,
+        **goal: float,
+    ) -> None:
+        self.unity = UnityEnvironment(build, seed=seed, no_graphics=not window)
+        self._train_mode = not real_time
+        try:
+            names = self.unity.external_brain_names
+            if len(names) != 1:
+                raise UserError(f"{build} must have one external brain, and has {len(names)}")
+            self._name, brain = names[0], self.unity.brains[names[0]]
+            size = brain.vector_observation_space_size * brain.num_stacked_vector_observations
+            if brain.vector_action_space_type != "continuous" or not size:
+                raise UserError(f"{build} must have continuous actions and vector observations")
+            announced = self.unity._resetParameters  # other tasks have no goal to set
+            config = {k: v for k, v in goal.items() if k in announced or v != FIELDS[k].default}
+            self._ids = list(self.unity.reset(self._train_mode, config)[self._name].agents)
+        except BaseException:
+            self.unity.close()
+            raise
+        self.num_envs, self._order = len(self._ids), np.arange(len(self._ids))
+        self.single_observation_space = Box(-np.inf, np.inf, (size,))
+        self.single_action_space = Box(-1.0, 1.0, (brain.vector_action_space_size,))
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """`options` are the build's reset parameters."""
+        info = self.unity.reset(self._train_mode, options)[self._name]
+        self._ids = list(info.agents)
+        return self._rows(info)[0], {}
+
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        rows = as_array("actions", actions, self.action_space.shape or ())
+        info = self.unity.step(rows[np.argsort(self._order)])[self._name]
+        seen, rewards, done, timed_out = self._rows(info)
+        terminated, truncated = done & ~timed_out, done & timed_out
+        if self.unity.global_done:  # the whole scene's time limit
+            seen, truncated = self.reset()[0], ~terminated
+        return seen, rewards, terminated, truncated, {}
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.unity.close()
+
+    def _rows(self, info: Any) -> list[np.ndarray]:
+        """Keep each agent in its row, in whatever order the player lists them."""
+        place = {agent: index for index, agent in enumerate(info.agents)}
+        if len(place) != self.num_envs or place.keys() != set(self._ids):
+            raise UserError("This build's agents come and go: every agent must act at every step")
+        self._order = np.array([place[agent] for agent in self._ids])
+        seen = info.vector_observations.astype(np.float32)
+        columns = seen, info.rewards, info.local_done, info.max_reached
+        return [np.asarray(column)[self._order] for column in columns]
