@@ -1,0 +1,184 @@
+"""A study's results: every seed, the comparisons with the base, and their files."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..envs import env_name
+from ..files import read_json, write_atomically
+from ..runs import Run
+from ..scores import first_at, solved_at
+from ..show.plots import Plot, bands, to_png
+from ..tables import escaped, markdown_table, to_csv
+from .plan import TESTED, Job
+from .statistics import difference
+
+
+class Trial(BaseModel):
+    """One variant with one seed."""
+
+    variant: str
+    seed: int
+    environment: str
+    scores: list[float] = []
+    seconds: list[float] = []
+    test_score: float = 0.0
+    error: str | None = None
+
+    @classmethod
+    def of(cls, job: Job, error: str | None) -> Self:
+        trial = cls(
+            variant=job.variant, seed=job.seed, environment=env_name(job.settings.env_params)
+        )
+        trial.error = error
+        if not error:
+            history = Run(job.folder).history
+            trial.scores = [round(episode.score, 4) for episode in history]
+            trial.seconds = [episode.seconds for episode in history]
+            trial.test_score = round(read_json(job.folder / TESTED)["score"], 4)
+        return trial
+
+
+class Value(NamedTuple):
+    number: float
+    bound: bool = False  # the run ended first, so the true value is higher
+
+    def __str__(self) -> str:
+        return f"{'>' * self.bound}{round(self.number, 2):g}"
+
+
+# Each measure's heading, and whether more is better (+1) or worse (-1).
+MEASURES = {
+    "area": ("area under the curve", 1),
+    "first": ("first episode at {:g}", -1),
+    "seconds": ("seconds to {:g}", -1),
+    "test": ("noise-free score", 1),
+}
+
+
+class Results(BaseModel):
+    format: Literal[1] = 1
+    title: str
+    target: float
+    trials: list[Trial]
+
+    @classmethod
+    def read(cls, folder: str | Path) -> Self:
+        return cls.model_validate_json(Path(folder, "results.json").read_bytes())
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / "results.json", self.model_dump_json() + "\n")
+        write_atomically(folder / "results.csv", self.csv())
+        write_atomically(folder / "results.md", self.markdown() + "\n")
+        write_atomically(folder / "curves.png", to_png(self.plot()))
+
+    def __repr__(self) -> str:
+        return f"Results({self.title!r}: {len(self.trials)} runs, {len(self.failures)} failed)"
+
+    def _repr_markdown_(self) -> str:
+        return self.comparison()
+
+    @property
+    def failures(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.error]
+
+    @property
+    def variants(self) -> dict[str, list[Trial]]:
+        """The finished trials of each variant, the base first."""
+        groups: dict[str, list[Trial]] = {trial.variant: [] for trial in self.trials}
+        for trial in self.trials:
+            groups[trial.variant] += [] if trial.error else [trial]
+        return groups
+
+    @property
+    def environments(self) -> str:
+        return ", ".join(dict.fromkeys(trial.environment for trial in self.trials))
+
+    def measure(self, trial: Trial) -> dict[str, Value]:
+        """The area is the mean score over the episodes that all the runs share."""
+        shared = min(len(other.scores) for other in self.trials if not other.error)
+        first = first_at(trial.scores, self.target)
+        last = first or len(trial.scores)
+        return {
+            "area": Value(float(np.mean(trial.scores[:shared]))),
+            "first": Value(last, bound=not first),
+            "seconds": Value(trial.seconds[last - 1], bound=not first),
+            "test": Value(trial.test_score),
+        }
+
+    def comparison(self) -> str:
+        """A Markdown table of means, each with its difference from the base."""
+        measured = {name: [*map(self.measure, trials)] for name, trials in self.variants.items()}
+        base = next(iter(measured.values()))
+        rows = [
+            [name, len(values)]
+            + [
+                _cell(
+                    [v[key] for v in values],
+                    [] if values is base else [v[key] for v in base],
+                    better,
+                )
+                for key, (_, better) in MEASURES.items()
+            ]
+            for name, values in measured.items()
+        ]
+        return markdown_table(["variant", "seeds", *self._headings()], rows)
+
+    def markdown(self) -> str:
+        rows = [
+            [t.variant, t.seed, *self.measure(t).values(), solved_at(t.scores, self.target) or "no"]
+            for t in self.trials
+            if not t.error
+        ]
+        parts = [
+            f"# {escaped(self.title)}",
+            f"Environment: {escaped(self.environments)}. Means over seeds; in brackets, the "
+            "difference from the first row and its 95% bootstrap interval. "
+            "A > counts runs that never got there at their last episode.",
+            self.comparison(),
+            "## Every seed",
+            markdown_table(["variant", "seed", *self._headings(), "solved at"], rows),
+        ]
+        if failed := [(t.variant, t.seed, t.error) for t in self.failures]:
+            parts += ["## Failed runs", markdown_table(["variant", "seed", "error"], failed)]
+        return "\n\n".join(parts)
+
+    def csv(self) -> str:
+        header = "variant seed environment episodes area first_episode seconds_to_first test_score"
+        rows: list[list[object]] = []
+        for t in self.trials:
+            values: list[object] = [None] * len(MEASURES)
+            if not t.error:
+                values = [None if v.bound else round(v.number, 4) for v in self.measure(t).values()]
+            solved = solved_at(t.scores, self.target)
+            rows.append([t.variant, t.seed, t.environment, len(t.scores), *values, solved, t.error])
+        return to_csv([*header.split(), "solved_at", "error"], rows)
+
+    def plot(self) -> Plot:
+        curves = {
+            name: [(trial.scores, trial.seconds) for trial in trials]
+            for name, trials in self.variants.items()
+            if trials
+        }
+        title = f"{self.title}\n{self.environments}; mean over seeds, in a band from worst to best"
+        return bands(curves, title, self.target)
+
+    def _headings(self) -> list[str]:
+        return [heading.format(self.target) for heading, _ in MEASURES.values()]
+
+
+def _cell(values: list[Value], base: list[Value], better: int) -> str:
+    if not values:
+        return "failed"
+    bound, base_bound = (any(value.bound for value in side) for side in (values, base))
+    text = f"{'>' * bound}{np.mean([value.number for value in values]):.2f}"
+    if not base:
+        return text
+    gap = difference([value.number for value in values], [value.number for value in base])
+    # A side with unfinished runs is higher than it looks, so it cannot be shown to be the lower.
+    unsafe = bound if gap.sign < 0 else base_bound
+    word = "inconclusive" if not gap.sign or unsafe else "better" if gap.sign == better else "worse"
+    interval = "" if np.isnan(gap.low) else f"; {gap.low:+.2f} to {gap.high:+.2f}"
+    return f"{text} ({gap.mean:+.2f}{interval}) {word}"
