@@ -19,7 +19,9 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "tanh_penalty": 0.0,
     "actor_every": 1,
     "lr_decay": 1.0,
+    "lr_floor": 0.0,
     "noise_decay": 1.0,
+    "noise_floor": 0.0,
     "late_updates": 1.0,
 }
 

@@ -12,9 +12,12 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-ROWS, COLUMNS = 8, 32  # a tile fills 16 of AVX-512's 32 registers
+_FEATURES = binding.get_host_cpu_features()
+HAS_REGISTERS = bool(_FEATURES.get("avx2") and _FEATURES.get("fma"))
+# A tile fills 16 of AVX-512's 32 registers, or 12 of AVX2's 16.
+ROWS, COLUMNS = (8, 32) if _FEATURES.get("avx512f") else (6, 16)
 LARGE = 512  # past this, in any direction, BLAS is the faster
-HAS_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
+STRIP = 8  # rows that are transposed together
 
 
 @intrinsic
@@ -56,16 +59,16 @@ def _tiled(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 
 @njit(cache=True)
 def _transpose(matrix: np.ndarray, out: np.ndarray) -> None:
-    for first in range(0, len(matrix), ROWS):
+    for first in range(0, len(matrix), STRIP):
         for j in range(np.uint64(len(out))):
-            for i in range(ROWS):
+            for i in range(STRIP):
                 out[j, np.uint64(first + i)] = matrix[np.uint64(first + i), j]
 
 
 def _tiles_fit(out: np.ndarray, depth: int) -> bool:
     rows, columns = out.shape
     small = max(rows, columns, depth) <= LARGE
-    return HAS_REGISTERS and small and rows >= 4 * ROWS and columns % COLUMNS == 0
+    return HAS_REGISTERS and small and rows >= 3 * ROWS and columns % COLUMNS == 0
 
 
 def dot(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:

@@ -1,0 +1,88 @@
+"""Training speed on one core, beside Stable-Baselines3, SBX and the bare matrix products."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from itertools import count
+
+from .timing import in_turns, pin_one_core
+
+pin_one_core()
+
+import numpy as np  # noqa: E402
+
+from ddpg import load_settings, make_env  # noqa: E402
+from ddpg.envs.reacher import EPISODE_STEPS  # noqa: E402
+from ddpg.training import make_learner, train_episode  # noqa: E402
+
+from .peers import PEERS, Peer  # noqa: E402
+
+GIVE_UP = 120  # episodes
+
+
+def ours(**changes: object) -> Callable[[], float]:
+    """A function that trains one more episode, and returns its score."""
+    settings = load_settings(**changes)
+    env, numbers = make_env(settings), count(1)
+    learner = make_learner(settings, env)
+    return lambda: train_episode(env, learner, settings, next(numbers)).score
+
+
+def matrix_products() -> Callable[[], None]:
+    """An episode's worth of the update's products, and nothing else; not even acting."""
+    batch, actor, critic = 128, [(33, 256), (256, 128), (128, 4)], [(37, 256), (256, 128), (128, 1)]
+    shapes = [(batch, i, o) for i, o in 2 * actor + 3 * critic]  # five forward passes
+    shapes += [(i, batch, o) for i, o in actor + critic]  # gradients of weights
+    shapes += [(batch, o, i) for i, o in actor[1:] + 2 * critic[1:] + [(4, 256)]]  # and of inputs
+    rng = np.random.default_rng(0)
+    arrays = {
+        (m, k, n): [rng.random(shape, np.float32) for shape in ((m, k), (k, n), (m, n))]
+        for m, k, n in shapes
+    }  # shared between equal shapes and never transposed: the best case for BLAS
+    calls = [arrays[shape] for shape in shapes] * EPISODE_STEPS
+
+    def run() -> None:
+        for a, b, out in calls:
+            np.dot(a, b, out)
+
+    return run
+
+
+def step_speed() -> None:
+    recipe = {"preset": "classic", "action_layer": 0}  # the peers' critics take the action there
+    rivals = {
+        "ddpg": ours(**recipe),
+        "ddpg, autograd": ours(**recipe, fast_update=False),
+        "matrix products": matrix_products(),
+        **{name: Peer(name, 0).episode for name in PEERS},
+    }
+    seconds = in_turns(rivals, rounds=3)
+    for name, taken in seconds.items():
+        print(
+            f"{name:20}{taken / EPISODE_STEPS * 1e3:6.2f} ms a step{taken / seconds['ddpg']:7.2f} x"
+        )
+    print(f"ddpg over its products: {seconds['ddpg'] / seconds['matrix products']:.2f}", flush=True)
+
+
+def race(name: str, episode: Callable[[], float]) -> float:
+    began = time.perf_counter()
+    first = next((n for n in range(1, GIVE_UP + 1) if episode() >= 30), f"over {GIVE_UP}")
+    seconds = time.perf_counter() - began
+    print(f"{name:20} first at 30: episode {first}, {seconds:.1f} s", flush=True)
+    return seconds
+
+
+def time_to_30() -> None:
+    mine = statistics.median(race(f"default, seed {seed}", ours(seed=seed)) for seed in range(5))
+    for name in PEERS:
+        print(f"{race(name, Peer(name, 0).episode) / mine:.1f} x our median, {mine:.1f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--race", action="store_true", help="also time the first episode at 30")
+    with_race = parser.parse_args().race
+    step_speed()
+    if with_race:
+        time_to_30()
