@@ -1,4 +1,4 @@
-"""The simulator's speed, beside Gymnasium's MuJoCo Reacher-v5 (another task: the usual stand-in)."""
+"""The simulator's speed, beside MuJoCo's Reacher-v5 (another task: the usual stand-in)."""
 
 from collections.abc import Callable
 

@@ -1,7 +1,7 @@
 """DDPG (Lillicrap et al., 2016), with TD3's changes (Fujimoto et al., 2018) as switches."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -10,8 +10,9 @@ from torch.nn.functional import mse_loss
 
 from .buffer import Batch, ReplayBuffer
 from .envs.episodes import Step
+from .envs.mirrors import with_mirror_images
 from .learner import Learner, Pace, adam, descend
-from .networks import Actor, Critic
+from .networks import Actor, Critic, Network
 from .noise import make_noise
 from .settings import AgentParams
 
@@ -40,6 +41,9 @@ class Agent(Learner):
             for _ in range(2 if p.twin_critics else 1)
         )
         self.critic = self.critics[0]
+        if p.init == "xavier":
+            for network in (self.actor, *self.critics):
+                cast(Network, network).use_xavier(generator)
         # Networks rest in evaluation mode. The targets share the one input scaling.
         self.networks = nn.ModuleList([self.actor, self.critics]).to(device).eval()
         self.targets = deepcopy(self.networks, {id(inputs): inputs})
@@ -66,6 +70,8 @@ class Agent(Learner):
 
     def step(self, step: Step) -> None:
         """Remember a step of all arms, then make the updates that are due."""
+        if self.params.mirror:
+            step = with_mirror_images(step)
         self.buffer.add(step)
         if self.steps % OBSERVE_EVERY == 0:
             self.inputs.observe(self.tensor(step.states))

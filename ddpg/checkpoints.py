@@ -3,6 +3,7 @@
 import io
 import pickle
 import pickletools
+import re
 import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
@@ -71,8 +72,8 @@ def load(path: Path) -> Any:
         ):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file raises nearly any type, by where the damage lies
-        refused = isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)
-        if refused and _whole_pickle(path):
+        refused = re.search("GLOBAL|Unsupported operand 149", str(error))  # 149: protocol 4 or 5
+        if isinstance(error, pickle.UnpicklingError) and refused and _whole_pickle(path):
             raise UserError(
                 f"{path} is a pickle that holds code or Python objects, and was not run. "
                 "Save the weights alone: torch.save(actor.state_dict(), path)"

@@ -142,10 +142,16 @@ class Flat:
         self.steps += 1
         adam_step(self.table, group["lr"], self.steps, group["betas"], group["eps"])
 
-    def report_steps(self) -> None:
+    def optimizer_state(self) -> dict[str, Any]:
+        """In torch's own layout: its fused Adam misreads a transposed moment, with no error."""
         assert self.optimizer
-        for state in self.optimizer.state.values():
-            state["step"] = torch.tensor(float(self.steps))
+        saved = self.optimizer.state_dict()
+        saved["state"] = {
+            index: {name: moment.contiguous() for name, moment in state.items()}
+            | {"step": torch.tensor(float(self.steps))}
+            for index, state in saved["state"].items()
+        }
+        return saved
 
 
 def _padded(count: int) -> int:
@@ -193,16 +199,16 @@ class Pass:
         for k in range(self.last, -1, -1):
             dot(self.x[k].T, dy, self.dw[k])
             if k:
-                dy = self._down(k, dy)
+                dy = self._down(k, dy, self.db[k - 1])
 
     def action_gradient(self, dy: np.ndarray) -> np.ndarray:
         for k in range(self.last, self.join, -1):
-            dy = self._down(k, dy)
+            dy = self._down(k, dy, np.empty_like(self.db[k - 1]))
         return np.dot(dy, self.w[self.join][self.own :].T)
 
-    def _down(self, k: int, dy: np.ndarray) -> np.ndarray:
+    def _down(self, k: int, dy: np.ndarray, dbias: np.ndarray) -> np.ndarray:
         dy = dot_transposed(dy, self.w[k][: len(self.b[k - 1])], self.dy[k - 1], self.wt[k - 1])
-        back_through_relu(dy, self.y[k - 1], self.db[k - 1])
+        back_through_relu(dy, self.y[k - 1], dbias)
         return dy
 
 
@@ -273,9 +279,10 @@ class FastAgent(Agent):
                 lerp(target, source, p.tau)
 
     def state_dict(self) -> dict[str, Any]:
-        self.flat_actor.report_steps()
-        self.flat_critics.report_steps()
-        return super().state_dict()
+        return super().state_dict() | {
+            "actor_optimizer": self.flat_actor.optimizer_state(),
+            "critic_optimizer": self.flat_critics.optimizer_state(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

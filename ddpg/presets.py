@@ -34,6 +34,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "actor_layers": (128, 64),
         "critic_layers": (128, 256, 128, 32),
         "action_layer": 0,
+        "init": "xavier",
         "batch_size": 64,
         "actor_lr": 1e-3,
         "critic_lr": 2e-3,
@@ -55,5 +56,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "lr_decay": 0.98,
     },
     "one-arm": {"arms": 1, "episodes": 105, "late_after": 40, "lr_decay": 0.97},
-    "best": {},
+    "best": {
+        "episodes": 60,
+        "arms": 50,
+        "buffer_size": 1_000_000,
+        "practice_starts": 20,
+        "noise_floor": 0.6,
+        "late_updates": 1.0,
+        "lr_decay": 0.92,
+        "lr_floor": 0.005,
+    },
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from .inputs import ADDED, Inputs
+from .inputs import ADDED, REACHER_SIZE, Inputs
 
 ACTIVATIONS = {
     "relu": nn.ReLU,
@@ -86,6 +86,8 @@ def read_layers(state: Mapping[str, Tensor]) -> Layers:
     shapes = [linears[name]["weight"].shape for name in chain]
     gaps = [after[1] - before[0] for before, after in pairwise(shapes)]
     is_critic = any(gaps)  # the action joins on the way
+    if "hand_to_goal" in inputs or "mean" in inputs:  # or at the start, after the state
+        is_critic |= shapes[0][1] != len(inputs.get("mean", range(REACHER_SIZE + ADDED)))
     widths = [shapes[0][1], *(shape[0] for shape in shapes)]
     placed = [] if is_critic else _place(norms, widths, chain, list(modules))
     stamp = getattr(state, "_metadata", {}).get("ddpg", {})
@@ -149,7 +151,8 @@ def _guess(
     """`bn2` follows `fc2`, and `net.4` follows the layer listed before it."""
     *_, stem, number, _ = ["", None, *_natural(name)]
     if isinstance(number, int) and stem and not stem.endswith("."):
-        on_input = [n for n in norms if len(next(iter(norms[n].values()))) == widths[0]]
+        early = [n for n in norms if not re.search(r"[2-9]\D*$", n)]
+        on_input = [n for n in early if len(next(iter(norms[n].values()))) == widths[0]]
         first = re.findall(r"\d+", on_input[0] if on_input else chain[0])
         return number + (not on_input) - int(first[-1]) if first else number
     return sum(other in chain for other in listed[: listed.index(name)])

@@ -61,6 +61,8 @@ def train(run: Run, episodes: int | None = None) -> Generator[Episode, None, Non
 
 def make_learner(settings: Settings, env: VectorEnv) -> Learner:
     params, general = settings.agent_params, settings.general_params
+    if params.mirror and sizes(env) != (33, 4):
+        raise UserError("mirror knows only the Reacher's symmetry: set it to false for this task")
     check_memory(settings, *sizes(env), env.num_envs)
     kind: type[Agent | PPO] = fast.FastAgent if fast.supports(params, general.device) else Agent
     if params.algorithm == "ppo":

@@ -113,6 +113,8 @@ class UnityEnvironment:
 
     def _counted(self, infos: dict[str, Any]) -> dict[str, Any]:
         self._agents = {name: len(info.agents) for name, info in infos.items()}
+        for info in infos.values():  # as in 2018: today's protobuf hands NumPy single precision
+            info.vector_observations = info.vector_observations.astype(float, copy=False)
         return infos
 
     def _parameter(self, key: str, value: Any) -> float:
