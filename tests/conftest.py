@@ -1,0 +1,48 @@
+import os
+import shutil
+from pathlib import Path
+
+import hypothesis
+import pytest
+import torch
+from helpers import ROOT
+
+from ddpg.__main__ import main
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30)
+hypothesis.settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+def lacking(reason):
+    """Skip, except in `.ci/run`."""
+    (pytest.fail if os.environ.get("DDPG_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(os.environ.get("DDPG_REFERENCE", ROOT.parent / "shared" / "reference"))
+    if not folder.is_dir():
+        lacking(f"the data recorded in Unity is not at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not path:
+        lacking("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=path, args=[only_loopback])
+
+
+@pytest.fixture
+def shell(capsys, tmp_path, monkeypatch):
+    """Run the command line in an empty folder, for (exit code, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: (main([str(arg) for arg in args]), *capsys.readouterr())

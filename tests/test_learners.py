@@ -1,0 +1,210 @@
+from contextlib import closing
+from copy import deepcopy
+from itertools import islice
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, make_step, tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddpg import Run, evaluate, load_settings, make_env, products, train
+from ddpg.agent import Agent
+from ddpg.buffer import Batch
+from ddpg.envs.episodes import Step, play
+from ddpg.evaluation import random_policy
+from ddpg.fast import FastAgent
+from ddpg.learner import Pace
+from ddpg.ppo import advantages, clipped_loss
+from ddpg.training import make_learner, train_episode
+
+
+class Steady(gymnasium.Env):
+    """Pays 1 a step, and ends after two."""
+
+    observation_space = gymnasium.spaces.Box(-1, 1, (1,))
+    action_space = gymnasium.spaces.Box(3, 7, (1,))
+
+    def __init__(self, terminates):
+        self.terminates = terminates
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert 3 <= action[0] <= 7
+        self.age += 1
+        return np.zeros(1, np.float32), 1.0, self.terminates and self.age == 2, self.age == 2, {}
+
+
+gymnasium.register("TimeLimit-v0", Steady, kwargs={"terminates": False})
+gymnasium.register("TrueEnd-v0", Steady, kwargs={"terminates": True})
+
+
+@pytest.mark.parametrize(("name", "value"), [("TimeLimit-v0", 5), ("TrueEnd-v0", 1 / 0.6)])
+@pytest.mark.parametrize(
+    "learner", [{}, {"fast_update": False}, {"algorithm": "ppo", "gae_lambda": 0, "epochs": 2}]
+)
+def test_values_bootstrap_through_time_limits_only(learner, name, value):
+    steady = {"gamma": 0.8, "reward_scale": 1, "critic_lr": 0.02, "lr_decay": 0.99, "tau": 0.5}
+    every_step = {"updates_per_step": 1, "late_updates": 1, "rollout_steps": 2}
+    settings = tiny(gym_id=name, **steady, **every_step, **learner)
+    env = make_env(settings)
+    agent = make_learner(settings, env)
+    episodes = [train_episode(env, agent, settings, number) for number in range(1, 300)]
+    assert episodes[-1].estimate == pytest.approx(value, rel=0.06)
+    assert episodes[-1].earned == pytest.approx(1.8)
+
+
+def filled(kind, **changes):
+    """An agent whose buffer holds real steps, and which has not learned yet."""
+    settings = load_settings(**changes)
+    agent = kind(settings.agent_params, 33, 4, 20)
+    agent.begin_episode(0, Pace(updates_per_step=0))
+    for step in islice(play(make_env(load_settings(goal_size=12)), random_policy(4), 0), 60):
+        agent.step(step)
+    return agent
+
+
+def learn(agent, times=1):
+    for _ in range(times):
+        agent.learn(agent.buffer.sample(agent.params.batch_size))
+
+
+def test_losses_match_their_equations_row_by_row():
+    agent = filled(Agent, twin_critics=True, n_step=2)
+    learn(agent, 9)
+    batch, (q1, q2) = Batch(*map(agent.tensor, agent.buffer.sample(7))), agent.critics
+    critic = actor = 0
+    for s, a, r, discount, after in zip(*batch, strict=True):
+        later = min(q(after, agent.target_actor(after)) for q in agent.target_critics)
+        y = agent.params.reward_scale * r + discount * later
+        critic += ((q1(s, a) - y) ** 2 + (q2(s, a) - y) ** 2).item() / 7
+        penalty = agent.params.tanh_penalty * agent.actor(s).atanh().square().mean()
+        actor += (penalty - q1(s, agent.actor(s))).item() / 7
+    assert q1(batch.states, batch.actions).shape == batch.rewards.shape == (7,)
+    assert agent.critic_loss(batch).item() == pytest.approx(critic, rel=1e-4)
+    assert agent.actor_loss(batch).item() == pytest.approx(actor, rel=1e-4)
+
+
+def test_the_actor_and_targets_wait_for_their_turn():
+    agent = filled(Agent, preset="td3", tau=0.25)
+    start = agent.actor.fc1.weight.clone()
+    learn(agent)
+    assert torch.equal(agent.actor.fc1.weight, start)
+    assert torch.equal(agent.target_actor.fc1.weight, start)
+    learn(agent)
+    assert not torch.equal(agent.actor.fc1.weight, start)
+    expected = 0.75 * start + 0.25 * agent.actor.fc1.weight
+    torch.testing.assert_close(agent.target_actor.fc1.weight, expected)
+    assert np.abs(agent.smoothing()).max() == agent.params.target_noise_clip
+
+
+def test_batch_norm_reaches_the_targets_and_acts_on_one_state():
+    agent = filled(Agent, norm="batch", tau=1, actor_every=1)
+    learn(agent, 3)
+    for net, target in ((agent.actor, agent.target_actor), (agent.critic, agent.target_critics[0])):
+        assert net.norm1.running_mean.any()
+        assert net.norm1.num_batches_tracked == 3
+        torch.testing.assert_close(target.norm1.running_var, net.norm1.running_var)
+        assert not target.training
+    states, before = agent.buffer.sample(9).states, deepcopy(agent.actor.state_dict())
+    np.testing.assert_allclose(agent.greedy(states[:1]), agent.greedy(states)[:1], atol=1e-6)
+    torch.testing.assert_close(agent.actor.state_dict(), before)
+
+
+RECIPES = [
+    {},
+    {"preset": "classic"},
+    {"preset": "deep-critic"},
+    {"preset": "td3", "n_step": 3},
+    {"actor_layers": [7], "critic_layers": [64], "action_layer": 1, "batch_size": 37},
+    {"actor_layers": [64, 64, 64], "critic_layers": [64, 64, 64], "twin_critics": True},
+]
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_fast_update_has_autograds_gradients_at_every_step(recipe):
+    plain, fast = filled(Agent, **recipe), filled(FastAgent, **recipe)
+    gaps = []
+    for _ in range(60):
+        plain.load_state_dict(deepcopy(fast.state_dict()))
+        learn(plain), learn(fast)
+        pairs = zip(plain.networks.parameters(), fast.networks.parameters(), strict=True)
+        grads = [(a.grad, b.grad) for a, b in pairs if a.grad is not None]
+        gaps.append(max((a - b).norm() / a.norm() for a, b in grads))
+    assert np.quantile(gaps, 0.9) < 1e-4  # rounding can tip a ReLU, in one row of a rare batch
+    assert max(gaps) < 0.1
+    assert fast.critic_losses == pytest.approx(plain.critic_losses, rel=1e-4)
+    assert fast.actor_losses == pytest.approx(plain.actor_losses, rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_fast_update_keeps_autograds_parameters_over_many_steps(recipe):
+    gentle = recipe | {
+        "actor_lr": 1e-5,
+        "critic_lr": 1e-5,
+    }  # at full rates, rounding grows chaotically
+    plain, fast = filled(Agent, **gentle), filled(FastAgent, **gentle)
+
+    def flat(agent, part):
+        return torch.cat([p.detach().flatten() for p in getattr(agent, part).parameters()])
+
+    start = {part: flat(plain, part) for part in ("actor", "critics", "targets")}
+    learn(plain, 200), learn(fast, 200)
+    for part, before in start.items():
+        moved = (flat(plain, part) - before).norm()
+        assert (flat(plain, part) - flat(fast, part)).norm() < 0.02 * moved
+    states = plain.buffer.sample(20).states
+    np.testing.assert_allclose(fast.greedy(states), Agent.greedy(fast, states), atol=1e-6)
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([1, 4, 32, 33, 96]), st.booleans())
+def test_products_equal_numpys(rows, depth, columns, transposed):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((rows, depth), np.float32), rng.random((depth, columns), np.float32)
+    a = np.asfortranarray(a) if transposed else a
+    out = np.full((rows, columns), np.nan, np.float32)
+    np.testing.assert_allclose(products.dot(a, b, out), a @ b, rtol=1e-5)
+    result = products.dot_transposed(a, b.T.copy(), 0 * out, np.empty_like(b))
+    np.testing.assert_allclose(result, a @ b, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"),
+    [
+        ({}, [1 + 0.25 * (1 + 0.25), 1 + 0.25, 1]),
+        ({"ended": True}, [1 + 0.25, 1, 1]),
+        ({"terminated": True}, [1 + 0.25 * -1, -1, 1]),
+        ({"ended": True, "usable": False}, [1, 0, 1]),
+    ],
+)
+def test_advantages_by_hand(end, expected):
+    rollout = Step(
+        *map(np.stack, zip(make_step(0), make_step(1, **end), make_step(2), strict=True))
+    )
+    result = advantages(rollout, np.full((3, 1), 2.0), np.full((3, 1), 4.0), 0.5, 0.5)
+    assert result.ravel().tolist() == expected
+
+
+def test_clipping_removes_only_the_gain_from_straying():
+    log_ratio = torch.tensor([1.5, 1.5, 0.5, 0.5]).log().requires_grad_()
+    clipped_loss(log_ratio, torch.tensor([1.0, -1, 1, -1]), 0.2).backward()
+    assert (4 * log_ratio.grad).tolist() == pytest.approx([0, 1.5, -0.5, 0])
+
+
+def test_the_default_learns_the_reacher(tmp_path):
+    with closing(train(Run.new(load_settings(out=tmp_path, episodes=8)))) as training:
+        assert any(episode.score >= 30 for episode in training)
+    assert evaluate(tmp_path).score > 25
+
+
+@pytest.mark.parametrize("name", ["pendulum-ddpg", "pendulum-ppo"])
+def test_both_learn_the_pendulum(tmp_path, name):
+    settings = load_settings(ROOT / "examples" / f"{name}.json", out=tmp_path)
+    list(train(Run.new(settings)))
+    assert evaluate(tmp_path, settings, arms=100).score > -200

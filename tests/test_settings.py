@@ -1,0 +1,131 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import ROOT, SHIPPED, TINY, python
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddpg import Run, UserError, load_settings
+from ddpg.learner import Pace
+from ddpg.presets import PRESETS
+from ddpg.settings import FIELDS
+from ddpg.training import pace
+
+SMALL = ["--arms", 2, "--actor-layers", 8, "--critic-layers", 8, "--updates-per-step", 0.02]
+
+
+def test_the_shipped_file_is_the_default():
+    shipped = load_settings(ROOT / "settings.json", checkpoint="checkpoint_actor.pth")
+    assert shipped.model_dump() == load_settings().model_dump()
+
+
+def test_a_preset_overrides_the_file_and_flags_override_both():
+    for name in PRESETS:
+        over_file = load_settings(ROOT / "settings.json", name, gamma=0.5, checkpoint="a")
+        assert over_file.model_dump() == (
+            load_settings(None, name, gamma=0.5, checkpoint="a").model_dump()
+        )
+        assert over_file.agent_params.gamma == 0.5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_windows_files_read_the_same_with_paths_beside_them(tmp_path, encoding):
+    text = '{\r\n"general_params": {"seed": 7},\r\n"trainer_params": {"out": "résultats"}}\r\n'
+    (tmp_path / "s.json").write_bytes(text.encode(encoding))
+    settings = load_settings(tmp_path / "s.json")
+    assert settings.general_params.seed == 7
+    assert settings.trainer_params.out == tmp_path / "résultats"
+    assert settings.general_params.checkpoint == tmp_path / "checkpoint_actor.pth"
+    assert settings.agent_params == load_settings().agent_params
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"agent_params": {"gama": 0.9}}', "'gama'. Did you mean 'gamma'"),
+        ('{"agent_param": {}}', "Did you mean 'agent_params'"),
+        ('{"agent_params": {"arms": 3}}', "'arms' (in env_params)"),
+        ('{"agent_params": {"gamma": 1.5}}', "agent_params.gamma cannot be 1.5"),
+        ('{"agent_params": {"gamma": NaN}}', "a number from 0 below 1"),
+        ('{"agent_params": {"noise": "red"}}', "ou, gaussian, pink"),
+        ('{"env_params": {"arms": true}}', "a whole number from 1 up to 100,000"),
+        ('{"env_params": {"arms": 1, "arms": 2}}', "given twice"),
+        ('{"env_params": {"unity": "C:\\temp"}}', "write paths with /"),
+        ('{"env_params": {"gym_id": "CartPole-v1"}}', "must be continuous"),
+        ('{"env_params": {"gym_id": "Pendulm-v1"}}', "Pendulum"),
+        ('{"agent_params": {"buffer_size": 1000000000}}', "Reduce buffer_size"),
+        ('{\n"env_params":\n{"arms": 1 "window": true}}', "line 3"),
+        ("[]", "one JSON object"),
+        ("", "line 1"),
+    ],
+)
+def test_a_bad_file_names_the_cause_and_leaves_nothing(shell, text, words):
+    Path("s.json").write_text(text)
+    code, _, error = shell("--settings", "s.json")
+    assert code == 1
+    assert words in error
+    assert list(Path().iterdir()) == [Path("s.json")]
+
+
+@given(
+    st.sampled_from(list(FIELDS)),
+    st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists),
+)
+def test_any_value_is_kept_faithfully_or_refused_by_name(tmp_path_factory, key, value):
+    try:
+        settings = load_settings(**{key: value})
+    except UserError as error:
+        assert key in str(error)
+    else:
+        file = tmp_path_factory.getbasetemp() / "any.json"
+        file.write_text(settings.model_dump_json())
+        assert load_settings(file).agent_params == settings.agent_params
+
+
+def test_a_missing_device_is_refused(shell, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "use 'cpu'" in shell("train", "--device", "cuda")[2]
+
+
+def test_schedules_by_hand():
+    params = load_settings(
+        lr_decay=0.5, lr_floor=0.2, noise_decay=0.5, noise_floor=0, late_after=3, late_updates=0.5
+    ).trainer_params
+    assert [pace(params, n) for n in (1, 3, 4)] == [(1, 1, 1), (0.25, 0.25, 1), (0.2, 0.125, 0.5)]
+    assert pace(load_settings(preset="classic").trainer_params, 100) == Pace()
+
+
+def test_the_file_does_what_its_mode_says(shell):
+    recipe = {key: TINY[key] for key in ("actor_layers", "critic_layers")}
+    content = {"agent_params": recipe, "trainer_params": {"out": "r"}, "env_params": {"arms": 2}}
+    Path("s.json").write_text(json.dumps(content | {"general_params": {"episodes": 5}}))
+    assert shell("--settings", "s.json", "--episodes", 1)[0] == 0
+    assert len(Run("r").history) == 1
+    general = {"mode": "test", "checkpoint": "r"}
+    Path("s.json").write_text(json.dumps(content | {"general_params": general}))
+    assert json.loads(shell("--settings", "s.json", "--json")[1])["arm_episodes"] == 2
+
+
+def test_train_leaves_its_files_and_shows_progress(shell):
+    code, out, progress = shell("train", "--preset", "td3", *SMALL, "--episodes", 2, "--out", "r")
+    assert code == 0
+    assert "2/2" in progress
+    assert "built-in simulator" in out
+    assert Path("r/scores.csv").read_text().startswith("episode,score,seconds")
+    names = "settings.json run.json train.log curve.png checkpoint_actor.pth checkpoint_critic.pth"
+    assert {path.name for path in Path("r").iterdir()} >= set(names.split())
+    assert Run("r").settings.agent_params.twin_critics
+
+
+def test_the_score_comes_with_its_interval(shell):
+    result = json.loads(shell("test", SHIPPED, "--arms", 5, "--episodes", 2, "--json")[1])
+    assert result["interval"][0] < result["score"] < result["interval"][1]
+    assert result["arm_episodes"] == 10
+
+
+def test_a_real_shell_shows_no_traceback(tmp_path):
+    done = python("-m", "ddpg", "train", "--episodes", "many", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: general_params.episodes cannot be 'many'")

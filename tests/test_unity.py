@@ -1,0 +1,267 @@
+"""Unity builds, through the real `unityagents` and a stand-in player."""
+
+import ast
+import gc
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import closing
+from importlib.metadata import files
+
+import numpy as np
+import psutil
+import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from helpers import SHIPPED, python, tiny, trained, wait_for
+from standin import journal, make_build
+
+from ddpg import UnityEnvironment, UserError, evaluate, make_env
+from ddpg.envs.episodes import play
+from ddpg.envs.unity import library, messages
+from ddpg.envs.unity.builds import find_player
+
+BRAIN, STILL = "ReacherBrain", np.zeros((20, 4))
+
+
+@pytest.fixture
+def build(tmp_path):
+    return make_build(tmp_path)
+
+
+def running(build):
+    return [
+        pid
+        for pid in journal(build, "pid")
+        if psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    ]
+
+
+def described(message):
+    fields = {(f.number, f.name, f.type, f.label, f.type_name) for f in message.field}
+    nested = {inner.name: described(inner) for inner in message.nested_type}
+    return fields, nested, message.options.map_entry
+
+
+def test_our_messages_equal_those_in_the_wheel():
+    theirs = FileDescriptorProto()
+    for file in files("unityagents"):
+        if file.name.endswith("_pb2.py"):
+            keywords = (
+                n for n in ast.walk(ast.parse(file.read_text())) if isinstance(n, ast.keyword)
+            )
+            call = next(k.value for k in keywords if k.arg == "serialized_pb")
+            theirs.MergeFromString(call.args[0].value.encode("latin1"))
+    ours = FileDescriptorProto.FromString(
+        messages.classes()["Header"].DESCRIPTOR.file.serialized_pb
+    )
+    used = [m for m in theirs.message_type if m.name != "EngineConfigurationProto"]
+    assert {m.name: described(m) for m in ours.message_type} == {m.name: described(m) for m in used}
+    assert {e.name: list(e.value) for e in ours.enum_type} == {
+        e.name: list(e.value) for e in theirs.enum_type
+    }
+    assert f"{theirs.package}.{theirs.service[0].name}" == messages.SERVICE
+
+
+def test_it_is_the_real_library_and_it_leaves_the_process_alone(build):
+    code = f"""
+import logging, sys, numpy, ddpg
+ddpg.UnityEnvironment().reset()
+print("unityagents" in sys.modules)
+env = ddpg.UnityEnvironment({str(build)!r})
+print(type(env.reset()["ReacherBrain"]).__module__, logging.root.level, logging.root.handlers)
+print(hasattr(numpy, "float_"), "torch" in sys.modules)"""
+    assert python("-c", code).stdout == "False\nunityagents.brain 30 []\nFalse False\n"
+
+
+def test_without_the_library_the_error_has_the_line_that_installs_it(build, monkeypatch):
+    library.patched_library.cache_clear()
+    monkeypatch.setattr(library, "find_spec", lambda name: None)
+    with pytest.raises(UserError, match=r"pip install --no-deps unityagents==0\.4\.0"):
+        UnityEnvironment(build)
+
+
+def test_rerunning_a_cell_works_and_leaks_no_player(build):
+    env = UnityEnvironment(build)
+    env.close()
+    for _ in range(2):  # the second time without close()
+        env = UnityEnvironment(build)
+        assert len(env.reset()[BRAIN].agents) == 20
+    gc.collect()
+    assert len(running(build)) == 1
+    env.close()
+    assert not running(build)
+
+
+def test_two_at_once_keep_their_own_data(build, tmp_path):
+    with UnityEnvironment(build) as a, UnityEnvironment(make_build(tmp_path / "b", arms=1)) as b:
+        a.reset(), b.reset()
+        for _ in range(20):
+            assert len(a.step(STILL)[BRAIN].agents) == 20
+            assert len(b.step(STILL[0])[BRAIN].agents) == 1
+
+
+def test_a_killed_player_is_an_error_within_two_seconds(build):
+    with UnityEnvironment(build) as env:
+        env.reset()
+        os.kill(running(build)[0], signal.SIGKILL)
+        began = time.monotonic()
+        with pytest.raises(UserError, match="exit code -9"):
+            env.step(STILL)
+        assert time.monotonic() - began < 2
+
+
+def test_a_player_that_dies_in_the_handshake_is_an_error_within_two_seconds(tmp_path):
+    build = make_build(tmp_path, fault="handshake")
+    with pytest.raises(UserError, match="exit code 3"):
+        UnityEnvironment(build)
+    assert time.time() - journal(build, "at")[0] < 2
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"fault": "crash"}, r"exit code 7\. Its log ends:\nFatal: no libGL"),
+        ({"version": "API-5"}, "not an API-4 build"),
+        ({"continuous": False}, "continuous actions"),
+    ],
+)
+def test_a_player_that_cannot_serve_says_why_and_is_gone(tmp_path, options, words):
+    build = make_build(tmp_path, **options)
+    with pytest.raises(UserError, match=words):
+        make_env(tiny(unity=build))
+    assert not running(build)
+
+
+def test_a_closed_window_is_a_clear_error(tmp_path):
+    with UnityEnvironment(make_build(tmp_path, fault="window")) as env:
+        env.reset(), env.step(STILL)
+        with pytest.raises(UserError, match="window closed"):
+            env.step(STILL)
+
+
+def test_an_interrupted_step_closes_the_player_and_reset_relaunches_it(tmp_path):
+    build = make_build(tmp_path, fault="slow")
+    with UnityEnvironment(build) as env:
+        env.reset(config={"goal_speed": 0}), env.step(STILL)
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            env.step(STILL + 1)
+        signal.signal(signal.SIGINT, previous)
+        assert not running(build)
+        with pytest.raises(UserError, match=r"reset\(\) starts a new one"):
+            env.step(STILL)
+        seen = env.reset()[BRAIN].vector_observations
+        assert seen[0, [0, 1, 2, 32]].tolist() == [0, -4, 0, 0]  # at rest, and config holds
+
+
+def test_the_player_survives_a_kernel_interrupt_but_not_the_scripts_end(build):
+    code = f"""
+import os, signal, time, ddpg
+signal.signal(signal.SIGINT, lambda *_: None)
+env = ddpg.UnityEnvironment({str(build)!r})
+env.reset()
+os.killpg(0, signal.SIGINT)
+time.sleep(0.5)
+print(len(env.step()["ReacherBrain"].agents))"""
+    done = python("-c", code, start_new_session=True)
+    assert (done.returncode, done.stdout) == (0, "20\n")
+    wait_for(lambda: not running(build), 5)
+
+
+def test_a_taken_port_is_avoided_and_only_loopback_is_served(build):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        port = taken.getsockname()[1]
+        with UnityEnvironment(build, base_port=port - 2, worker_id=2) as env:
+            assert env.port != port
+            served = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+            hosts = {address.ip for address in served if address.port == env.port}
+            assert hosts
+            assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    with UnityEnvironment(build, base_port=port - 2, worker_id=2) as env:
+        assert env.port == port
+
+
+def test_odd_paths_work(tmp_path):
+    build = make_build(tmp_path / "my.apps [1] $x", "Reacher.x86_64")
+    assert {find_player(p) for p in (build, build.with_suffix(""), build.parent, f" {build} ")} == {
+        build
+    }
+    with UnityEnvironment(build) as env:
+        assert env.brain_names == [BRAIN]
+
+
+@pytest.mark.parametrize(
+    ("system", "file", "given"),
+    [
+        ("linux", "R.x86", "R"),
+        ("darwin", "R.app/Contents/MacOS/R", "R.app"),
+        ("darwin", "R.app/Contents/MacOS/other", "R"),
+        ("win32", "R.exe", "R"),
+    ],
+)
+def test_each_system_finds_its_own_player_and_refuses_the_others(tmp_path, system, file, given):
+    build = make_build(tmp_path, file)
+    assert find_player(tmp_path / given, system) == build
+    with pytest.raises(UserError, match=r"is a build for .* Download the one for"):
+        find_player(tmp_path / given, "win32" if system == "linux" else "linux")
+
+
+def test_files_that_cannot_start_name_the_cure(build):
+    build.chmod(0o644)
+    with pytest.raises(UserError, match=r"chmod \+x"):
+        UnityEnvironment(build)
+    build.chmod(0o755)
+    build.write_bytes(b"MZ\x90\x00")
+    with pytest.raises(UserError, match="build for Windows"):
+        UnityEnvironment(build)
+    build.write_bytes(b"junk")
+    with pytest.raises(UserError, match="whole Unity build"):
+        UnityEnvironment(build)
+
+
+@pytest.mark.parametrize("watching", [False, True])
+def test_settings_reach_the_player(build, watching):
+    make_env(tiny(unity=build, seed=9, goal_size=7, window=watching, real_time=watching)).close()
+    assert journal(build, "argv")[0][:-2] == ([] if watching else ["-nographics", "-batchmode"])
+    assert journal(build, "training") == [not watching]
+    assert journal(build, "seed") == [9]
+    assert journal(build, "parameters") == [{"goal_size": 7, "goal_speed": 1}]
+
+
+def test_another_task_with_agents_that_finish_at_different_times(tmp_path):
+    build = make_build(tmp_path, task="Counters", arms=3)
+    with closing(make_env(tiny(unity=build))) as env:
+        steps = list(play(env, lambda states: states[:, :2] / 8, 0))
+    assert sum(step.rewards * step.scored for step in steps).tolist() == [3, 4, 5]
+    for step in steps:
+        assert step.next_states[:, 0].tolist() == [0, 1, 2]
+        np.testing.assert_array_equal(step.next_states[:, 2:], step.actions)
+    assert np.argwhere([step.terminated for step in steps]).tolist() == [[2, 0], [4, 2]]
+    assert np.argwhere([~step.usable for step in steps]).tolist() == [[3, 1]]
+    run = trained(tmp_path / "run", unity=build, updates_per_step=1)
+    assert run.scores == [4, 4, 4]
+    assert "Unity build Reacher.x86_64" in (run.folder / "run.json").read_text()
+
+
+def test_the_scenes_own_time_limit_ends_every_episode(tmp_path):
+    build = make_build(tmp_path, task="Counters", arms=3, scene_steps=2)
+    assert evaluate(lambda states: states[:, :2], unity=build, episodes=2).score == 2
+
+
+@pytest.mark.parametrize("arms", [1, 20])
+def test_the_shipped_checkpoint_gets_its_simulator_score(tmp_path, shell, arms):
+    _, out, _ = shell("test", SHIPPED, "--unity", make_build(tmp_path, arms=arms), "--json")
+    result = json.loads(out)
+    assert (result["arm_episodes"], result["environment"]) == (arms, "Unity build Reacher.x86_64")
+    assert result["score"] == pytest.approx(evaluate(SHIPPED, arms=200).score, abs=0.5 / arms**0.5)
+
+
+def test_compare_reports_steps_and_scores(build, shell):
+    code, out, _ = shell("compare", SHIPPED, "--unity", build)
+    assert code == 0
+    assert "20,000 steps: 100.00% predicted" in out
+    assert out.count("score 39.") == 2
