@@ -12,7 +12,7 @@ pin_one_core()
 
 import numpy as np  # noqa: E402
 
-from ddpg import load_settings, make_env  # noqa: E402
+from ddpg import load_settings, make_env, products  # noqa: E402
 from ddpg.envs.reacher import EPISODE_STEPS  # noqa: E402
 from ddpg.training import make_learner, train_episode  # noqa: E402
 
@@ -29,7 +29,7 @@ def ours(**changes: object) -> Callable[[], float]:
     return lambda: train_episode(env, learner, settings, next(numbers)).score
 
 
-def matrix_products() -> Callable[[], None]:
+def matrix_products(dot: Callable[..., object]) -> Callable[[], None]:
     """An episode's worth of the update's products, and nothing else; not even acting."""
     batch, actor, critic = 128, [(33, 256), (256, 128), (128, 4)], [(37, 256), (256, 128), (128, 1)]
     shapes = [(batch, i, o) for i, o in 2 * actor + 3 * critic]  # five forward passes
@@ -44,7 +44,7 @@ def matrix_products() -> Callable[[], None]:
 
     def run() -> None:
         for a, b, out in calls:
-            np.dot(a, b, out)
+            dot(a, b, out)
 
     return run
 
@@ -54,7 +54,8 @@ def step_speed() -> None:
     rivals = {
         "ddpg": ours(**recipe),
         "ddpg, autograd": ours(**recipe, fast_update=False),
-        "matrix products": matrix_products(),
+        "products, BLAS": matrix_products(np.dot),
+        "products, ours": matrix_products(products.dot),
         **{name: Peer(name, 0).episode for name in PEERS},
     }
     seconds = in_turns(rivals, rounds=3)
@@ -62,7 +63,8 @@ def step_speed() -> None:
         print(
             f"{name:20}{taken / EPISODE_STEPS * 1e3:6.2f} ms a step{taken / seconds['ddpg']:7.2f} x"
         )
-    print(f"ddpg over its products: {seconds['ddpg'] / seconds['matrix products']:.2f}", flush=True)
+    floor = min(seconds["products, BLAS"], seconds["products, ours"])
+    print(f"ddpg over the faster products: {seconds['ddpg'] / floor:.2f}", flush=True)
 
 
 def race(name: str, episode: Callable[[], float]) -> float:

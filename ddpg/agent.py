@@ -1,7 +1,7 @@
 """DDPG (Lillicrap et al., 2016), with TD3's changes (Fujimoto et al., 2018) as switches."""
 
 from copy import deepcopy
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from .buffer import Batch, ReplayBuffer
 from .envs.episodes import Step
 from .envs.mirrors import with_mirror_images
 from .learner import Learner, Pace, adam, descend
-from .networks import Actor, Critic, Network
+from .networks import Actor, Critic
 from .noise import make_noise
 from .settings import AgentParams
 
@@ -41,9 +41,6 @@ class Agent(Learner):
             for _ in range(2 if p.twin_critics else 1)
         )
         self.critic = self.critics[0]
-        if p.init == "xavier":
-            for network in (self.actor, *self.critics):
-                cast(Network, network).use_xavier(generator)
         # Networks rest in evaluation mode. The targets share the one input scaling.
         self.networks = nn.ModuleList([self.actor, self.critics]).to(device).eval()
         self.targets = deepcopy(self.networks, {id(inputs): inputs})

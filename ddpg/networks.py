@@ -43,11 +43,6 @@ class Network(nn.Module):
                 self.norms.append(NORMS[norm](width))
                 self.add_module(f"norm{number}", self.norms[-1])
 
-    def use_xavier(self, generator: torch.Generator) -> None:
-        """Draw all weights again, the last layer's too, within ±√(6 / (fan-in + fan-out))."""
-        for layer in self.layers:
-            nn.init.xavier_uniform_(layer.weight, generator=generator)
-
     def hidden(self, index: int, x: Tensor) -> Tensor:
         x = self.layers[index](x)
         return torch.relu(self.norms[index](x) if self.norms else x)

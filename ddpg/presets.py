@@ -34,7 +34,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "actor_layers": (128, 64),
         "critic_layers": (128, 256, 128, 32),
         "action_layer": 0,
-        "init": "xavier",
         "batch_size": 64,
         "actor_lr": 1e-3,
         "critic_lr": 2e-3,
@@ -55,7 +54,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "batch_size": 500,
         "lr_decay": 0.98,
     },
-    "one-arm": {"arms": 1, "episodes": 105, "late_after": 40, "lr_decay": 0.97},
+    "one-arm": {
+        "episodes": 105,
+        "arms": 1,
+        "mirror": True,
+        "buffer_size": 420_000,  # the whole run: one goal an episode is too few to forget any
+        "noise_decay": 0.92,
+        "noise_floor": 0.35,
+        "late_after": 20,
+        "late_updates": 0.2,
+    },
     "best": {
         "episodes": 60,
         "arms": 50,

@@ -54,7 +54,6 @@ class AgentParams(Section):
     actor_layers: Layers = setting((256, 128), "Hidden widths.", min_length=1, max_length=16)
     critic_layers: Layers = setting((256, 128), "Hidden widths.", min_length=1, max_length=16)
     action_layer: Whole = setting(0, "Critic layers before the action joins.", ge=0, le=1)
-    init: Literal["fan_in", "xavier"] = setting("fan_in", "DDPG's first weights: see networks.py.")
     norm: Literal["none", "batch", "layer"] = setting("none", "Norm before each hidden ReLU.")
     scale_inputs: bool = setting(True, "Standardise inputs by their running mean and spread.")
     hand_to_goal: bool = setting(True, "Add the hand-to-goal vector and length (Reacher only).")

@@ -5,7 +5,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 import torch
-from helpers import ROOT
+from helpers import ROOT, copy_project
 
 from ddpg.__main__ import main
 
@@ -46,3 +46,11 @@ def shell(capsys, tmp_path, monkeypatch):
     """Run the command line in an empty folder, for (exit code, stdout, stderr)."""
     monkeypatch.chdir(tmp_path)
     return lambda *args: (main([str(arg) for arg in args]), *capsys.readouterr())
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy of the project to run the notebook in. It uses this checkout's compiled `ddpg`."""
+    folder = copy_project(tmp_path / "project")
+    shutil.rmtree(folder / "ddpg")
+    return folder

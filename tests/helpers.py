@@ -1,5 +1,6 @@
 """Small tools that several test files share."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -43,3 +44,13 @@ def make_step(state, reward=1.0, terminated=False, ended=False, usable=True, arm
     states = np.full((arms, 1), state, np.float32)
     flags = [np.full(arms, f) for f in (terminated, np.logical_or(ended, terminated), usable, True)]
     return Step(states, 0 * states, np.full(arms, reward), states + 1, *flags)
+
+
+def copy_project(folder):
+    """The files that a clone would have, as they are now."""
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder

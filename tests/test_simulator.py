@@ -13,6 +13,7 @@ from ddpg import UserError, evaluate
 from ddpg.envs.episodes import Step, play
 from ddpg.envs.fidelity import against_recording, predict
 from ddpg.envs.mirrors import with_mirror_images
+from ddpg.envs.reacher import VectorReacher
 from ddpg.envs.scene import landmarks
 from ddpg.evaluation import random_policy
 
@@ -96,7 +97,9 @@ def test_an_arm_depends_only_on_its_seed_and_actions(arms, seed, threads):
 
 
 def test_mirror_images_of_steps_are_true_steps():
-    steps = Step(*map(np.concatenate, zip(*play(VectorReacher(3), random_policy(4), 0), strict=True)))
+    steps = Step(
+        *map(np.concatenate, zip(*play(VectorReacher(3), random_policy(4), 0), strict=True))
+    )
     images = with_mirror_images(steps)
     assert len(np.unique(images.next_states, axis=0)) == 4 * len(steps.states)
     fidelity = predict(*images[:4])

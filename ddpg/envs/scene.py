@@ -17,11 +17,8 @@ LOOK = {
     "text": "#f2f5fa",
 }
 YAW, PITCH = 0.6, 0.45  # the camera, in radians
-DISTANCE, HALF_VIEW, AIM = (
-    45.0,
-    12.5,
-    -3.0,
-)  # from the point it aims at, this far below the shoulder
+DISTANCE, HALF_VIEW = 45.0, 12.5
+AIM = -3.0  # the height at which it looks
 OVERSAMPLE = 2
 
 

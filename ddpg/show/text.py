@@ -1,13 +1,16 @@
-"""Tables and source code for the notebook."""
+"""Tables, pictures and source code for the notebook."""
 
 import inspect
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from IPython.display import Markdown
+from PIL.Image import Image
 
 from ..envs.reacher import LABELS
+from ..envs.scene import draw_arm
 from ..settings import FIELDS, Settings
 from ..tables import markdown_table
 
@@ -20,6 +23,8 @@ def source(*functions: Any) -> Markdown:
 
 def labelled(state: Sequence[float]) -> Markdown:
     """One observation of the Reacher, with what each number means."""
+    if len(state) != len(LABELS):
+        return Markdown(markdown_table(("index", "value"), enumerate(state)))
     groups: dict[str, list[int]] = {}
     for index, label in enumerate(LABELS):
         groups.setdefault(label[:-2] if label[-2] == " " else label, []).append(index)
@@ -32,6 +37,12 @@ def labelled(state: Sequence[float]) -> Markdown:
         for name, indices in groups.items()
     ]
     return Markdown(markdown_table(("index", "meaning", "value"), rows))
+
+
+def picture(state: np.ndarray, goal_size: float) -> Image | Markdown:
+    if len(state) != len(LABELS):
+        return Markdown("*Only the Reacher can be drawn.*")
+    return draw_arm(state, goal_size)
 
 
 def differences(**named: Settings) -> Markdown:

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import ipywidgets as widgets
-from IPython.display import Markdown, display
+from IPython.display import Image, Markdown, display
 
 from ..checkpoints import load_actor
 from ..errors import UserError
@@ -47,6 +47,16 @@ def train_live(run: Run, episodes: int | None = None) -> Run:
             f"{len(run.history)} episodes in {run.history[-1].seconds:.0f} s, saved in {run.folder}"
         )
     return run
+
+
+def side_by_side(checkpoints: Mapping[str, Path], settings: Settings, arms: int = 3) -> None:
+    """A player, then an animation for viewers that run no scripts."""
+    try:
+        replay = Replay(checkpoints, settings, arms=arms)
+    except UserError as error:
+        print(error)
+    else:
+        display(replay, Image(replay.animation("png")))
 
 
 def replay_controls(checkpoints: Mapping[str, str | Path], settings: Settings) -> widgets.VBox:

@@ -1,0 +1,153 @@
+"""Refresh what stands between <!-- name --> and <!-- end --> in the docs, from code and results."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ddpg import Run, load_settings
+from ddpg.agent import Agent
+from ddpg.configure import allowed
+from ddpg.files import read_json, write_atomically
+from ddpg.presets import PRESETS
+from ddpg.scores import WINDOW, first_at, solved_at, verdict
+from ddpg.settings import SECTIONS, Settings
+from ddpg.study import Results
+from ddpg.tables import markdown_table
+
+PUBLISHED = Path("results/published")
+BLOCK = re.compile(r"(<!-- (?!end)([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+HYPERPARAMETERS = {  # with the reason for each departure from classic
+    "gamma": "The goal is a few steps away. A short horizon is quicker to learn.",
+    "tau": "Value moves back one step each time that the targets catch up.",
+    "actor_lr": "Learning is bound by updates, not by data.",
+    "critic_lr": "The same.",
+    "lr_decay": "Small late steps settle the policy.",
+    "lr_floor": "The decay stops here.",
+    "noise_sigma": "Strong noise finds the goal, and varies the critic's data.",
+    "ou_theta": "With ou_dt: a memory of a step or two, not of most of an episode.",
+    "ou_dt": "See ou_theta.",
+    "noise_decay": "Strong noise costs points once the goal is found.",
+    "noise_floor": "Some must stay, or the critic forgets what a miss looks like.",
+    "scale_inputs": "Positions, velocities and quaternions differ tenfold in spread.",
+    "hand_to_goal": "The reward depends on this vector, which the observation only implies.",
+    "action_layer": "The action passes through both of the critic's hidden layers.",
+    "reward_scale": "Values of a few units suit the first weights and the penalty.",
+    "tanh_penalty": "A saturated actor gets no gradient.",
+    "actor_every": "A better critic for each actor step, and a cheaper update.",
+    "late_updates": "After episode late_after, a tenth of the updates holds the score.",
+    "late_after": "",
+    "updates_per_step": "",
+    "batch_size": "",
+    "buffer_size": "",
+    "n_step": "",
+}
+
+
+def flat(settings: Settings) -> dict[str, Any]:
+    return {k: v for part in settings.model_dump(mode="json").values() for k, v in part.items()}
+
+
+def result() -> str:
+    run, test = Run(PUBLISHED), read_json(PUBLISHED / "test.json")
+    target = run.settings.trainer_params.solved_score
+    first = run.history[(first_at(run.scores, target) or 0) - 1]
+    low, high = test["interval"]
+    return (
+        f"- **{verdict(run.scores, target)}**, on the {run.environment}.\n"
+        f"- The score first reaches {target:g} in episode {first.episode}, after "
+        f"{first.seconds:.0f} s. All {len(run.history)} episodes take "
+        f"{run.history[-1].seconds:.0f} s on one core.\n"
+        f"- Without noise, the shipped checkpoint scores **{test['score']:.2f}** there, over "
+        f"{test['arm_episodes']:,} arms with fresh goals (95% interval {low:.2f} to {high:.2f})."
+    )
+
+
+def hyperparameters() -> str:
+    ours, classic = flat(Run(PUBLISHED).settings), flat(load_settings(preset="classic"))
+    rows = [
+        (key, json.dumps(ours[key]), json.dumps(classic[key]), why)
+        for key, why in HYPERPARAMETERS.items()
+    ]
+    return markdown_table(("setting", "this run", "classic", "why it differs"), rows)
+
+
+def architectures() -> str:
+    agent = Agent(Run(PUBLISHED).settings.agent_params, 33, 4, arms=1)
+    rows = [
+        (
+            name,
+            ", ReLU, ".join(f"{fc.in_features} → {fc.out_features}" for fc in net.layers) + end,
+            f"{sum(weights.numel() for weights in net.parameters()):,}",
+        )
+        for name, net, end in (("actor", agent.actor, ", tanh"), ("critic", agent.critics[0], ""))
+    ]
+    return markdown_table(("network", "fully connected layers", "weights"), rows)
+
+
+def study(name: str) -> str:
+    return Results.read(Path("studies", name)).comparison()
+
+
+def seeds(*names: str) -> str:
+    """Every run of some studies."""
+    rows = [
+        (
+            trial.variant,
+            trial.seed,
+            len(trial.scores),
+            first_at(trial.scores, 30) or "never",
+            solved_at(trial.scores, 30) or "no",
+            f"{np.mean(trial.scores[-WINDOW:]):.2f}",
+            f"{trial.test_score:.2f}",
+            f"{trial.seconds[-1]:.0f}",
+        )
+        for name in names
+        for trial in Results.read(Path("studies", name)).trials
+    ]
+    header = "recipe,seed,episodes,first at 30,solved at,mean of last 100,noise-free,seconds"
+    return markdown_table(header.split(","), rows)
+
+
+def settings() -> str:
+    defaults, parts = flat(load_settings()), []
+    for name, section in SECTIONS.items():
+        rows = [
+            (key, json.dumps(defaults[key]), allowed(key), str(field.description).replace("`", ""))
+            for key, field in section.model_fields.items()
+        ]
+        parts += [f"### {name}", markdown_table(("key", "default", "allowed", "meaning"), rows)]
+    return "\n\n".join(parts)
+
+
+def presets() -> str:
+    defaults = flat(load_settings())
+    rows = [
+        (name, ", ".join(f"{k} {json.dumps(v)}" for k, v in keys.items() if v != defaults[k]))
+        for name, keys in PRESETS.items()
+        if keys
+    ]
+    return markdown_table(("preset", "changes to the defaults"), rows)
+
+
+def refreshed() -> dict[Path, str]:
+    makers: list[Any] = [result, hyperparameters, architectures, study, seeds, settings, presets]
+
+    def fill(match: re.Match[str]) -> str:
+        name, *arguments = match[2].split()
+        (make,) = (maker for maker in makers if maker.__name__ == name)
+        return f"{match[1]}\n{make(*arguments)}\n\n{match[3]}"
+
+    pages = [Path("README.md"), Path("Report.md"), *Path("docs").glob("*.md")]
+    return {page: BLOCK.sub(fill, page.read_text("utf-8")) for page in pages}
+
+
+def main() -> None:
+    for page, text in refreshed().items():
+        write_atomically(page, text)
+
+
+if __name__ == "__main__":
+    main()
