@@ -9,7 +9,6 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "actor_lr": 1e-4,
     "critic_lr": 1e-4,
     "action_layer": 1,
-    "scale_inputs": False,
     "hand_to_goal": False,
     "reward_scale": 1.0,
     "noise_sigma": 0.2,
@@ -41,11 +40,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "noise_sigma": 0.5,
         "ou_theta": 1.0,
         "noise_decay": 0.995,
+        "tanh_penalty": 1e-3,  # not the author's: see docs/studies.md
     },
     "td3": {"twin_critics": True, "actor_every": 2, "target_noise": 0.2},
     "ppo": {
         "episodes": 120,
         "algorithm": "ppo",
+        "scale_inputs": True,
         "actor_layers": (128, 64),
         "critic_layers": (128, 256, 128, 32),
         "actor_lr": 5e-4,

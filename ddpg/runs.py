@@ -137,7 +137,7 @@ class Run:
             "format": FORMAT,
             "environment": self.environment,
             "arms": arms,
-            "platform": platform.platform(),
+            "platform": f"{platform.system()} {platform.machine()}",
             "versions": {"ddpg": __version__, "python": platform.python_version(), **versions},
         }
         write_json(self.folder / ABOUT, about)

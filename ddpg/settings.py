@@ -55,7 +55,7 @@ class AgentParams(Section):
     critic_layers: Layers = setting((256, 128), "Hidden widths.", min_length=1, max_length=16)
     action_layer: Whole = setting(0, "Critic layers before the action joins.", ge=0, le=1)
     norm: Literal["none", "batch", "layer"] = setting("none", "Norm before each hidden ReLU.")
-    scale_inputs: bool = setting(True, "Standardise inputs by their running mean and spread.")
+    scale_inputs: bool = setting(False, "Standardise inputs by their running mean and spread.")
     hand_to_goal: bool = setting(True, "Add the hand-to-goal vector and length (Reacher only).")
     reward_scale: Real = setting(10.0, "Multiplies rewards for learning only.", gt=0, le=10**6)
     noise: Literal["ou", "gaussian", "pink", "parameter", "none"] = setting("ou", "Exploration.")

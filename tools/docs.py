@@ -31,7 +31,6 @@ HYPERPARAMETERS = {  # with the reason for each departure from classic
     "ou_dt": "See ou_theta.",
     "noise_decay": "Strong noise costs points once the goal is found.",
     "noise_floor": "Some must stay, or the critic forgets what a miss looks like.",
-    "scale_inputs": "Positions, velocities and quaternions differ tenfold in spread.",
     "hand_to_goal": "The reward depends on this vector, which the observation only implies.",
     "action_layer": "The action passes through both of the critic's hidden layers.",
     "reward_scale": "Values of a few units suit the first weights and the penalty.",

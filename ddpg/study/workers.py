@@ -6,18 +6,20 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from joblib import Parallel, cpu_count, delayed
 
-from ..configure import changed
+from ..configure import changed, load_settings
+from ..envs import make_env
 from ..errors import UserError
 from ..evaluation import evaluate
 from ..files import write_atomically, write_json
 from ..recorder import RESUME
 from ..runs import SETTINGS, Run
-from ..training import train
+from ..training import make_learner, train, train_episode
 from .plan import TESTED, Job
 
 Outcome = tuple[Job, str | None]  # with the error, if it failed
@@ -27,6 +29,7 @@ def carry_out(job: Job) -> Outcome:
     """Train a run, or the rest of it, and score its last actor on fresh goals."""
     try:
         if not job.finished:
+            _warm_up()
             begun = (job.folder / SETTINGS).exists()
             run = Run(job.folder) if begun else Run.new(changed(job.settings, out=job.folder))
             for _ in train(run):
@@ -37,6 +40,14 @@ def carry_out(job: Job) -> Outcome:
     except Exception as error:  # whatever it was, the other runs go on
         return job, f"{type(error).__name__}: {error}"
     return job, None
+
+
+@cache
+def _warm_up() -> None:
+    """Compile before the clock starts, or a process's first run would look the slowest."""
+    settings = load_settings(arms=1, updates_per_step=0.01)
+    env = make_env(settings)
+    train_episode(env, make_learner(settings, env), settings, 1)
 
 
 def on_this_machine(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
