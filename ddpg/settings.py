@@ -96,12 +96,12 @@ class TrainerParams(Section):
     solved_score: Real = setting(30.0, "The 100-episode mean that counts as solved.")
     stop_when_solved: bool = setting(False, "Stop there, even with episodes left.")
     lr_decay: Real = setting(0.95, "Multiplies learning rates each episode.", gt=0, le=1)
-    lr_floor: Real = setting(0.02, "The least fraction of them that is kept.", ge=0, le=1)
+    lr_floor: Real = setting(0.02, "The least fraction of the rates that is kept.", ge=0, le=1)
     noise_decay: Real = setting(0.8, "Multiplies the noise each episode.", gt=0, le=1)
-    noise_floor: Real = setting(0.45, "The least fraction of it that is kept.", ge=0, le=1)
+    noise_floor: Real = setting(0.45, "The least fraction of the noise that is kept.", ge=0, le=1)
     updates_per_step: Real = setting(1.0, "DDPG updates per step of all arms.", gt=0, le=100)
     late_after: Whole = setting(8, "Episodes before `late_updates` applies.", ge=0, le=10**6)
-    late_updates: Real = setting(0.1, "The fraction of updates made from then on.", ge=0, le=1)
+    late_updates: Real = setting(0.1, "The fraction of updates made late in a run.", ge=0, le=1)
     practice_starts: Whole = setting(
         0, "Unscored 30-step starts from rest before each episode.", ge=0, le=1000
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..noise import GaussianNoise
 from ..runs import Run
@@ -133,7 +133,10 @@ def bands(
     for axes in (by_episode, by_time):
         axes.axhline(target, color="black", ls="--", lw=1)
     by_episode.set_ylabel("training score")
-    by_time.set_xlabel("seconds of training")
+    by_time.set(xlabel="seconds of training", xscale="log")
+    by_time.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    by_time.xaxis.set_major_formatter("{x:g}")
+    by_time.minorticks_off()
     if variants:
         figure.legend(*by_episode.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.suptitle(plain(title))

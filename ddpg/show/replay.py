@@ -97,9 +97,8 @@ class Replay:
 
     def animation(self, kind: str = "png", steps: int = 100) -> bytes:
         """The first arm's first steps in real time, as an animated "png" or "gif"."""
-        size = max(200, min(360, 880 // len(self.recordings)))
         steps = min(steps, *(len(r.rewards) - 1 for r in self.recordings.values()))
-        frames = [self._frame(t, size) for t in np.arange(0, steps, 0.5)]
+        frames = [self._frame(t) for t in np.arange(0, steps, 0.5)]
         sampler = np.concatenate([np.asarray(frame) for frame in frames[:: len(frames) // 8 + 1]])
         palette = Image.fromarray(sampler).quantize(48, Image.Quantize.MAXCOVERAGE)
         first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
@@ -114,10 +113,11 @@ class Replay:
         kind = check_format(path)
         write_atomically(path, self.page() if kind == "html" else self.animation(kind))
 
-    def _frame(self, time: float, size: int) -> Image.Image:
+    def _frame(self, time: float) -> Image.Image:
         step, part = int(time), time % 1
-        columns = min(len(self.recordings), 4)
-        rows = -(-len(self.recordings) // columns)
+        rows = -(-len(self.recordings) // 4)
+        columns = -(-len(self.recordings) // rows)
+        size = 360 if columns == 1 else 220
         sheet = Image.new("RGB", (size * columns, size * rows), scene.LOOK["sky"])
         for index, (name, (points, rewards)) in enumerate(self.recordings.items()):
             pose = (1 - part) * points[step, 0] + part * points[step + 1, 0]
