@@ -3,7 +3,7 @@
 from typing import Any
 
 CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
-    "episodes": 120,
+    "episodes": 150,
     "gamma": 0.99,
     "tau": 1e-3,
     "actor_lr": 1e-4,
