@@ -1,4 +1,4 @@
-"""What the networks see: the observation, with the way to the goal added, and scaled."""
+"""What the networks see: the observation, optionally scaled and with the way to the goal."""
 
 import torch
 from torch import Tensor, nn

@@ -54,7 +54,8 @@ def _tile(typing: Any, a: Any, b: Any, out: Any, row: Any, column: Any) -> Any:
 def _tiled(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for column in range(0, out.shape[1], COLUMNS):
         for row in range(0, len(out), ROWS):
-            _tile(a, b, out, min(row, len(out) - ROWS), column)  # the last may overlap
+            top = min(row, len(out) - ROWS)  # the last tile may overlap
+            _tile(a, b, out, top, column)  # type: ignore[call-arg]
 
 
 @njit(cache=True)

@@ -33,7 +33,7 @@ HYPERPARAMETERS = {  # with the reason for each departure from classic
     "noise_floor": "Some must stay, or the critic forgets what a miss looks like.",
     "hand_to_goal": "The reward depends on this vector, which the observation only implies.",
     "action_layer": "The action passes through both of the critic's hidden layers.",
-    "reward_scale": "Values of a few units suit the first weights and the penalty.",
+    "reward_scale": "Larger values outweigh the penalty before tanh.",
     "tanh_penalty": "A saturated actor gets no gradient.",
     "actor_every": "A better critic for each actor step, and a cheaper update.",
     "late_updates": "After episode late_after, a tenth of the updates holds the score.",
