@@ -68,10 +68,14 @@ def step_speed() -> None:
 
 
 def race(name: str, episode: Callable[[], float]) -> float:
+    """Seconds to the first episode at 30, or to giving up."""
     began = time.perf_counter()
-    first = next((n for n in range(1, GIVE_UP + 1) if episode() >= 30), f"over {GIVE_UP}")
+    scores = [episode()]
+    while scores[-1] < 30 and len(scores) < GIVE_UP:
+        scores.append(episode())
     seconds = time.perf_counter() - began
-    print(f"{name:20} first at 30: episode {first}, {seconds:.1f} s", flush=True)
+    end = "first at 30" if scores[-1] >= 30 else f"gave up at a best of {max(scores):.1f}"
+    print(f"{name:20} {end}: episode {len(scores)}, {seconds:.1f} s", flush=True)
     return seconds
 
 

@@ -56,7 +56,7 @@ def side_by_side(checkpoints: Mapping[str, Path], settings: Settings, arms: int 
     except UserError as error:
         print(error)
     else:
-        display(replay, Image(replay.animation("png")))
+        display(replay, Image(replay.animation("png", steps=70)))
 
 
 def replay_controls(checkpoints: Mapping[str, str | Path], settings: Settings) -> widgets.VBox:
