@@ -67,6 +67,14 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     assert outcome(moved) == outcome(whole)
 
 
+def test_the_run_that_compiles_equals_one_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    for name in ("first", "second"):
+        command = ["-m", "ddpg", "train", "--episodes", "1", "--out", tmp_path / name]
+        subprocess.run([sys.executable, *command], check=True)
+    assert outcome(Run(tmp_path / "first")) == outcome(Run(tmp_path / "second"))
+
+
 def test_another_seed_is_another_run(tmp_path, unbroken):
     assert outcome(trained(tmp_path, seed=1, episodes=1))[0] != unbroken[0][:1]
 

@@ -172,9 +172,13 @@ def write_link(block: np.ndarray, at: int, lane: int, p: Vec3, q: Vec4, w: Vec3,
     write3(block, at + 10, lane, v)
 
 
-@njit(fastmath=True, error_model="numpy")
+@inlined
 def tick(block: np.ndarray, reach: float) -> None:
-    """Advance a block of arms by DT."""
+    """Advance a block of arms by DT.
+
+    It must be inlined. Otherwise numba keeps two copies, which round differently, and runs one
+    after compiling and the other from its cache.
+    """
     for i in range(LANES):
         pa, qa = read3(block, A, i), read4(block, A + 3, i)
         pb, qb = read3(block, B, i), read4(block, B + 3, i)

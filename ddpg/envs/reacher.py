@@ -48,7 +48,7 @@ def as_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray
 
 
 class VectorReacher(VectorEnv):
-    """Any number of arms, stepped in one compiled call. `threads` pays from about 1,000 arms."""
+    """Any number of arms, stepped in one compiled call. `threads` pays from about 10,000 arms."""
 
     metadata = {  # noqa: RUF012 (Gymnasium's convention)
         "render_modes": ["rgb_array"],
