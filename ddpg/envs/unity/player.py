@@ -35,6 +35,7 @@ class Player:
         self._message = classes()["UnityMessage"]
         self._calls: SimpleQueue[Any] = SimpleQueue()
         self._replies: SimpleQueue[Any] = SimpleQueue()
+        self._worker = _Daemon()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in `close`)
 
     def launch(self, executable: Path, no_graphics: bool) -> None:
@@ -88,6 +89,7 @@ class Player:
             self.process.wait()
         if self._server:
             self._server.stop(None).wait(2)
+        self._worker.shutdown()
         self._log.close()
 
     def _listen(self) -> None:
@@ -96,7 +98,7 @@ class Player:
         port = self.preferred_port
         for _ in range(20):
             if all(_bindable(host, port) for host in hosts):
-                server = grpc.server(_Daemons(), options=[("grpc.so_reuseport", 0)])
+                server = grpc.server(self._worker, options=[("grpc.so_reuseport", 0)])
                 with suppress(RuntimeError):  # taken since we looked
                     for host in hosts:
                         server.add_insecure_port(
@@ -146,10 +148,21 @@ def _bindable(host: str, port: int) -> int:
     return 0
 
 
-class _Daemons(Executor):
+class _Daemon(Executor):
     """A call may wait for its reply for ever, and Python waits for a pool's threads at exit."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
-        threading.Thread(target=lambda: future.set_result(fn(*args, **kwargs)), daemon=True).start()
+        self._jobs.put(lambda: future.set_result(fn(*args, **kwargs)))
         return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job()
