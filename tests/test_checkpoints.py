@@ -141,7 +141,7 @@ def test_flags_change_the_assumptions_and_say_so(tmp_path, shell):
 def test_our_actors_reopen_with_their_scaling_frozen(tmp_path, changes):
     from ddpg.training import make_env, make_learner
 
-    run = trained(tmp_path, episodes=1, **changes)
+    run = trained(tmp_path, episodes=1, scale_inputs=True, **changes)
     learner = make_learner(run.settings, make_env(run.settings))
     learner.actor.load_state_dict(torch.load(run.snapshots["last"], weights_only=True))
     assert learner.inputs.mean.any()
