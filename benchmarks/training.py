@@ -58,7 +58,7 @@ def step_speed() -> None:
         "products, ours": matrix_products(products.dot),
         **{name: Peer(name, 0).episode for name in PEERS},
     }
-    seconds = in_turns(rivals, rounds=3)
+    seconds = in_turns(rivals, rounds=5)
     for name, taken in seconds.items():
         print(
             f"{name:20}{taken / EPISODE_STEPS * 1e3:6.2f} ms a step{taken / seconds['ddpg']:7.2f} x"

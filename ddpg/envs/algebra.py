@@ -4,7 +4,10 @@ Tuples live in registers. Once these functions are inlined a tick is straight-li
 which the compiler runs on several arms at a time. That is why nothing here has a loop.
 """
 
-from numba import njit
+from typing import Any
+
+from numba import njit, types
+from numba.extending import intrinsic
 
 Vec3 = tuple[float, float, float]
 Vec4 = tuple[float, float, float, float]
@@ -12,6 +15,20 @@ Rows = tuple[Vec3, Vec3, Vec3, Vec3]
 Mat4 = tuple[Vec4, Vec4, Vec4, Vec4]
 
 inlined = njit(forceinline=True, fastmath=True, error_model="numpy")
+
+
+@intrinsic
+def use_wide_vectors(typing: Any) -> Any:
+    """Let the calling function's loops use 512-bit registers, where the processor has them.
+
+    On Intel processors LLVM otherwise stops at 256 bits.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # llvmlite's own `add` refuses attributes that have a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate
 
 
 @inlined

@@ -29,6 +29,7 @@ from .algebra import (
     scaled,
     transposed,
     turned,
+    use_wide_vectors,
 )
 
 TICKS, DT = 4, 0.02
@@ -179,6 +180,7 @@ def tick(block: np.ndarray, reach: float) -> None:
     It must be inlined. Otherwise numba keeps two copies, which round differently, and runs one
     after compiling and the other from its cache.
     """
+    use_wide_vectors()  # type: ignore[call-arg]
     for i in range(LANES):
         pa, qa = read3(block, A, i), read4(block, A + 3, i)
         pb, qb = read3(block, B, i), read4(block, B + 3, i)
