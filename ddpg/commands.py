@@ -60,10 +60,12 @@ def dispatch(flags: dict[str, Any]) -> int:
 
 def _train(run: Run, episodes: int | None = None) -> int:
     total = episodes or run.settings.general_params.episodes
+    # Draw after every episode, but not before the first: a refused run shows its error alone.
+    drawing: dict[str, Any] = {"delay": 1e-3, "mininterval": 0, "miniters": 1}
     try:
         with (
             closing(train(run, episodes)) as training,
-            tqdm(total=total, initial=len(run.history), unit="episode", delay=0.01) as bar,
+            tqdm(total=total, initial=len(run.history), unit="episode", **drawing) as bar,
         ):
             for episode in training:
                 bar.set_postfix(score=f"{episode.score:.2f}", refresh=False)

@@ -111,6 +111,7 @@ def test_the_file_does_what_its_mode_says(shell):
 def test_train_leaves_its_files_and_shows_progress(shell):
     code, out, progress = shell("train", "--preset", "td3", *SMALL, "--episodes", 2, "--out", "r")
     assert code == 0
+    assert "1/2" in progress
     assert "2/2" in progress
     assert "built-in simulator" in out
     assert Path("r/scores.csv").read_text().startswith("episode,score,seconds")
