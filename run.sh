@@ -38,7 +38,7 @@ test)
     ruff check .
     ruff format --check .
     mypy
-    pytest -n 2 --dist loadfile "${@:2}"
+    pytest -n 2 --dist worksteal "${@:2}"
     ;;
 *)
     echo "usage: ./run.sh notebook | lab | test | setup" >&2

@@ -14,7 +14,8 @@ def run(*command, cwd):
     return done.stdout
 
 
-def test_the_wheel_and_a_git_url_install_and_work(tmp_path):
+def test_the_wheel_and_a_git_url_install_and_work(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles torch
     source, scripts = copy_project(tmp_path / "source"), tmp_path / "venv" / "bin"
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init"], ["add", "."], ["commit", "-m", "Test"]):
