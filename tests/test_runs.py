@@ -1,4 +1,3 @@
-import shutil
 import signal
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import threadpoolctl
 import torch
-from helpers import ROOT, python, tiny, trained, wait_for
+from helpers import python, tiny, trained, wait_for
 
 from ddpg import Run, UserError, evaluate, load_actor, train, training
 from ddpg.scores import solved_at, verdict
@@ -192,15 +191,6 @@ def test_the_process_keeps_its_threads_and_random_state(tmp_path):
         assert state() == before
     finally:
         torch.set_num_threads(1)
-
-
-@pytest.mark.parametrize("algorithm", ["ddpg", "ppo"])
-def test_a_stored_run_of_format_1_opens_plays_and_continues(tmp_path, algorithm):
-    run = Run(shutil.copytree(ROOT / "tests" / "format_1" / algorithm, tmp_path / "run"))
-    (stored,) = run.history
-    assert evaluate(run.folder).arm_episodes == 20
-    assert [episode.episode for episode in train(run, 2)] == [2]
-    assert repr(Run(run.folder).history[0]) == repr(stored)
 
 
 def test_a_later_format_is_refused(tmp_path):

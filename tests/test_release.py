@@ -1,0 +1,75 @@
+"""What release f295dc8 stored, and the code of its notebook. `format_1/make.py` wrote the data."""
+
+import json
+import shutil
+
+import nbformat
+import numpy as np
+import pytest
+from helpers import ROOT
+from nbclient import NotebookClient
+
+from ddpg import Run, load_actor, load_settings, run_study, train
+from ddpg.study import Results
+
+STORED = ROOT / "tests" / "format_1"
+RUNS = ["default", "td3", "ppo", "options", "pendulum"]
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return dict(np.load(STORED / "expected.npz"))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_opens_gives_its_stored_actions_and_continues(tmp_path, expected, name):
+    run = Run(shutil.copytree(STORED / name, tmp_path / "run"))
+    assert {"untrained", "best", "last"} <= set(run.snapshots)
+    for key, path in run.snapshots.items():
+        actions = load_actor(path)(expected[f"{name}/states"])
+        np.testing.assert_allclose(actions, expected[f"{name}/{key}"], atol=1e-5)
+    (stored,) = run.history
+    assert [episode.episode for episode in train(run, 2)] == [2]
+    again = Run(run.folder)
+    assert repr(again.history[0]) == repr(stored)
+    before = json.loads((STORED / name / "settings.json").read_text())
+    after = again.settings.model_dump(mode="json")
+    for section in ("agent_params", "trainer_params", "env_params"):
+        assert before[section].items() <= after[section].items()
+
+
+def test_the_shipped_checkpoint_gives_its_stored_actions(expected):
+    actions = load_actor(STORED / "checkpoint_actor.pth")(expected["shipped/states"])
+    np.testing.assert_allclose(actions, expected["shipped/last"], atol=1e-5)
+
+
+def test_settings_files_keep_their_meaning_and_train(tmp_path):
+    params = load_settings(STORED / "settings.json").agent_params
+    assert (params.hand_to_goal, params.mirror, params.buffer_size) == (True, False, 100_000)
+    pendulum = load_settings(STORED / "pendulum-ddpg.json", episodes=1, out=tmp_path)
+    assert len(list(train(Run.new(pendulum)))) == 1
+
+
+def test_a_finished_study_is_not_run_again_and_a_new_seed_keeps_its_recipe(tmp_path):
+    out = shutil.copytree(STORED / "study", tmp_path / "study")
+    assert run_study(STORED / "study.json", out, jobs=1) == Results.read(STORED / "study")
+    assert len(list(out.glob("runs/*/seed_*"))) == 2
+    longer = json.loads((STORED / "study.json").read_text()) | {"seeds": [0, 1]}
+    (tmp_path / "longer.json").write_text(json.dumps(longer))
+    run_study(tmp_path / "longer.json", out, jobs=1)
+    assert len(list(out.glob("runs/*/seed_*"))) == 4
+    for folder in out.glob("runs/*/seed_1"):
+        old, new = Run(folder.with_name("seed_0")).settings, Run(folder).settings
+        assert (old.agent_params, old.trainer_params) == (new.agent_params, new.trainer_params)
+
+
+def test_the_notebooks_code_runs(project):
+    content = json.loads((STORED / "settings.json").read_text())
+    content["general_params"]["episodes"] = 1
+    (project / "settings.json").write_text(json.dumps(content))
+    code = json.loads((STORED / "notebook_cells.json").read_text())
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(text) for text in code])
+    NotebookClient(notebook, timeout=240, resources={"metadata": {"path": project}}).execute()
+    (folder,) = (project / "runs").iterdir()
+    assert Run(folder).settings.agent_params.hand_to_goal
+    assert "Not solved yet" in json.dumps(notebook)
