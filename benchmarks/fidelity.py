@@ -9,9 +9,9 @@ import numpy as np
 
 from ddpg import evaluate
 from ddpg.envs.episodes import Policy
-from ddpg.envs.fidelity import against_recording
+from ddpg.envs.reacher.fidelity import against_recording
 from ddpg.evaluation import random_policy
-from ddpg.tables import markdown_table
+from ddpg.support.tables import markdown_table
 
 ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "identity": lambda x: x}
 

@@ -9,7 +9,7 @@ from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.vec_env import VecEnv
 
 from ddpg import load_settings
-from ddpg.envs.reacher import EPISODE_STEPS, VectorReacher
+from ddpg.envs.reacher.env import EPISODE_STEPS, VectorReacher
 
 ARMS = 20
 PEERS = {"Stable-Baselines3": stable_baselines3.DDPG, "SBX": sbx.DDPG}

@@ -12,9 +12,10 @@ pin_one_core()
 
 import numpy as np  # noqa: E402
 
-from ddpg import load_settings, make_env, products  # noqa: E402
-from ddpg.envs.reacher import EPISODE_STEPS  # noqa: E402
+from ddpg import load_settings, make_env  # noqa: E402
+from ddpg.envs.reacher.env import EPISODE_STEPS  # noqa: E402
 from ddpg.training import make_learner, train_episode  # noqa: E402
+from ddpg.variants.fast import tiles as products  # noqa: E402
 
 from .peers import PEERS, Peer  # noqa: E402
 

@@ -14,12 +14,12 @@ gymnasium.register(
 )
 
 _HOMES = {
-    "Run": "runs",
-    "UnityEnvironment": "envs.course",
+    "Run": "runs.run",
+    "UnityEnvironment": "envs.unity.course",
     "UserError": "errors",
     "evaluate": "evaluation",
-    "load_actor": "checkpoints",
-    "load_settings": "configure",
+    "load_actor": "runs.weights",
+    "load_settings": "settings.loading",
     "make_env": "envs",
     "run_study": "study",
     "train": "training",

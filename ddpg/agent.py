@@ -10,11 +10,11 @@ from torch.nn.functional import mse_loss
 
 from .buffer import Batch, ReplayBuffer
 from .envs.episodes import Step
-from .envs.mirrors import with_mirror_images
+from .envs.reacher.mirrors import with_mirror_images
 from .learner import Learner, Pace, adam, descend
 from .networks import Actor, Critic
 from .noise import make_noise
-from .settings import AgentParams
+from .settings.schema import AgentParams
 
 OBSERVE_EVERY = 25  # steps between updates of the input scaling: neighbouring states are alike
 

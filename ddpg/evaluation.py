@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from scipy import stats
 
-from .checkpoints import SavedActor, load_actor
-from .configure import changed, load_settings
 from .envs import env_name, make_env, sizes
 from .envs.episodes import TESTING, Policy, episode_seed, play
-from .machine import one_thread
-from .settings import Settings
+from .runs.weights import SavedActor, load_actor
+from .settings.loading import changed, load_settings
+from .settings.schema import Settings
+from .support.machine import one_thread
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from .envs.episodes import Step
 from .inputs import Inputs
-from .settings import AgentParams
+from .settings.schema import AgentParams
 
 
 class Pace(NamedTuple):

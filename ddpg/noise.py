@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from .networks import Actor
-from .settings import AgentParams
+from .settings.schema import AgentParams
 
 
 class GaussianNoise:

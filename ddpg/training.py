@@ -9,18 +9,18 @@ from itertools import islice
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from . import fast
 from .agent import Agent
 from .envs import make_env, sizes
 from .envs.episodes import TRAINING, episode_seed, play
 from .errors import UserError
 from .learner import Learner, Pace
-from .machine import check_device, check_memory, one_thread
-from .ppo import PPO
-from .recorder import Recorder
-from .runs import Run
-from .scores import WINDOW, Episode, solved_at
-from .settings import Settings, TrainerParams
+from .runs.run import Run
+from .runs.saving import Recorder
+from .runs.scores import WINDOW, Episode, solved_at
+from .settings.schema import Settings, TrainerParams
+from .support.machine import check_device, check_memory, one_thread
+from .variants.fast import update as fast
+from .variants.ppo import PPO
 
 PRACTICE_STEPS = 30
 PROBE_EVERY = 50  # steps between checks of the critic against what was earned

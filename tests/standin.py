@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import grpc
 import numpy as np
 
-from ddpg.envs.academy import BRAIN
-from ddpg.envs.reacher import VectorReacher
+from ddpg.envs.reacher.env import VectorReacher
 from ddpg.envs.unity.messages import SERVICE, classes
+from ddpg.envs.unity.simulated import BRAIN
 
 LAUNCHER = """#!{python}
 import os, sys

@@ -13,7 +13,7 @@ from torch import nn
 
 from benchmarks.fidelity import layered_policy
 from ddpg import UserError, evaluate, load_actor
-from ddpg.rebuild import ACTIVATIONS
+from ddpg.runs.foreign.layers import ACTIVATIONS
 
 STATES = np.random.default_rng(0).normal(size=(9, 33)).astype(np.float32)
 

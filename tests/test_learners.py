@@ -10,15 +10,16 @@ from helpers import ROOT, make_step, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import Run, evaluate, load_settings, make_env, products, train
+from ddpg import Run, evaluate, load_settings, make_env, train
 from ddpg.agent import Agent
 from ddpg.buffer import Batch
 from ddpg.envs.episodes import Step, play
 from ddpg.evaluation import random_policy
-from ddpg.fast import FastAgent
 from ddpg.learner import Pace
-from ddpg.ppo import advantages, clipped_loss
 from ddpg.training import make_learner, train_episode
+from ddpg.variants.fast import tiles as products
+from ddpg.variants.fast.update import FastAgent
+from ddpg.variants.ppo import advantages, clipped_loss
 
 
 class Steady(gymnasium.Env):

@@ -14,7 +14,7 @@ from PIL import Image
 from standin import journal, make_build
 
 from ddpg import Run
-from ddpg.presets import CLASSIC
+from ddpg.settings.presets import CLASSIC
 from tools import docs
 
 NAME = "Continuous_Control.ipynb"

@@ -11,7 +11,7 @@ from scipy import signal
 from ddpg import load_settings, make_env
 from ddpg.agent import Agent
 from ddpg.buffer import ReplayBuffer
-from ddpg.envs.scene import landmarks
+from ddpg.envs.reacher.scene import landmarks
 from ddpg.inputs import Inputs, hand_to_goal
 from ddpg.learner import Pace
 from ddpg.noise import GaussianNoise, OUNoise, PinkNoise

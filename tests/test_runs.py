@@ -10,7 +10,7 @@ import torch
 from helpers import python, tiny, trained, wait_for
 
 from ddpg import Run, UserError, evaluate, load_actor, train, training
-from ddpg.scores import solved_at, verdict
+from ddpg.runs.scores import solved_at, verdict
 
 EPISODES = 12
 
@@ -34,7 +34,7 @@ def unbroken(tmp_path_factory):
 def resuming(folder, prelude=""):
     """A real process that continues a run of two episodes."""
     trained(folder, episodes=2)
-    script = f"import os, sys\nfrom ddpg import __main__, commands\n{prelude}\n"
+    script = f"import os, sys\nfrom ddpg import __main__, training\n{prelude}\n"
     command = [sys.executable, "-c", script + "sys.exit(__main__.main())", "train", "--resume"]
     return subprocess.Popen(
         [*command, folder, "--episodes", str(EPISODES)], stderr=subprocess.PIPE, text=True

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from ddpg import Run, UserError, load_settings
 from ddpg.learner import Pace
-from ddpg.presets import PRESETS
-from ddpg.settings import FIELDS
+from ddpg.settings.presets import PRESETS
+from ddpg.settings.schema import FIELDS
 from ddpg.training import pace
 
 SMALL = ["--arms", 2, "--actor-layers", 8, "--critic-layers", 8, "--updates-per-step", 0.02]

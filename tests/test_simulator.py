@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from ddpg import UserError, evaluate
 from ddpg.envs.episodes import Step, play
-from ddpg.envs.fidelity import against_recording, predict
-from ddpg.envs.mirrors import with_mirror_images
-from ddpg.envs.reacher import VectorReacher
-from ddpg.envs.scene import landmarks
+from ddpg.envs.reacher.env import VectorReacher
+from ddpg.envs.reacher.fidelity import against_recording, predict
+from ddpg.envs.reacher.mirrors import with_mirror_images
+from ddpg.envs.reacher.scene import landmarks
 from ddpg.evaluation import random_policy
 
 ID = "ddpg:UnityReacher-v0"

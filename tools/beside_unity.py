@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ddpg.files import read_json, write_atomically
 from ddpg.show.plots import panels, to_png
 from ddpg.study import Results
+from ddpg.support.files import read_json, write_atomically
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,13 +9,13 @@ import numpy as np
 
 from ddpg import Run, load_settings
 from ddpg.agent import Agent
-from ddpg.configure import allowed
-from ddpg.files import read_json, write_atomically
-from ddpg.presets import PRESETS
-from ddpg.scores import WINDOW, first_at, solved_at, verdict
-from ddpg.settings import SECTIONS, Settings
+from ddpg.runs.scores import WINDOW, first_at, solved_at, verdict
+from ddpg.settings.loading import allowed
+from ddpg.settings.presets import PRESETS
+from ddpg.settings.schema import SECTIONS, Settings
 from ddpg.study import Results
-from ddpg.tables import markdown_table
+from ddpg.support.files import read_json, write_atomically
+from ddpg.support.tables import markdown_table
 
 PUBLISHED = Path("results/published")
 BLOCK = re.compile(r"(<!-- (?!end)([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -9,12 +9,12 @@ import nbformat
 from nbclient import NotebookClient
 
 from ddpg import Run, evaluate
-from ddpg.checkpoints import ACTOR_FILE, CRITIC_FILE
-from ddpg.files import write_atomically, write_json
-from ddpg.recorder import CURVE
-from ddpg.runs import ABOUT, SCORES, SETTINGS
-from ddpg.scores import solved_at
+from ddpg.runs.run import ABOUT, SCORES, SETTINGS
+from ddpg.runs.saving import CURVE
+from ddpg.runs.scores import solved_at
+from ddpg.runs.weights import ACTOR_FILE, CRITIC_FILE
 from ddpg.show.replay import Replay
+from ddpg.support.files import write_atomically, write_json
 
 from . import docs
 

@@ -7,7 +7,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import FlattenObservation, RescaleAction
 
 from ..errors import UserError
-from ..settings import EnvParams, Settings
+from ..settings.schema import EnvParams, Settings
 
 
 def make_env(settings: Settings) -> VectorEnv:

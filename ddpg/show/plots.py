@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..noise import GaussianNoise
-from ..runs import Run
-from ..scores import WINDOW, solved_at, window_means
+from ..runs.run import Run
+from ..runs.scores import WINDOW, solved_at, window_means
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
 BLUE, RED, GREEN = COLOURS[:3]

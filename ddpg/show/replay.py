@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..checkpoints import SavedActor, load_actor
-from ..configure import changed, load_settings
-from ..envs import env_name, make_env, physics, scene, sizes
+from ..envs import env_name, make_env, sizes
 from ..envs.episodes import TESTING, episode_seed, play
-from ..envs.reacher import STEPS_PER_SECOND
+from ..envs.reacher import physics, scene
+from ..envs.reacher.env import STEPS_PER_SECOND
 from ..errors import UserError
-from ..files import write_atomically
-from ..machine import one_thread
-from ..settings import Settings
+from ..runs.weights import SavedActor, load_actor
+from ..settings.loading import changed, load_settings
+from ..settings.schema import Settings
+from ..support.files import write_atomically
+from ..support.machine import one_thread
 
 MAX_ARMS, MAX_ACTORS = 100, 12
 UNITS = 1000  # a page holds positions and rewards as 16-bit thousandths

@@ -9,10 +9,10 @@ import numpy as np
 from IPython.display import Markdown
 from PIL.Image import Image
 
-from ..envs.reacher import LABELS
-from ..envs.scene import draw_arm
-from ..settings import FIELDS, Settings
-from ..tables import markdown_table
+from ..envs.reacher.env import LABELS
+from ..envs.reacher.scene import draw_arm
+from ..settings.schema import FIELDS, Settings
+from ..support.tables import markdown_table
 
 
 def source(*functions: Any) -> Markdown:

@@ -9,11 +9,11 @@ from pathlib import Path
 import ipywidgets as widgets
 from IPython.display import Image, Markdown, display
 
-from ..checkpoints import load_actor
 from ..errors import UserError
-from ..rebuild import ACTIVATIONS, NORM_SIDES
-from ..runs import Run
-from ..settings import Settings
+from ..runs.foreign.layers import ACTIVATIONS, NORM_SIDES
+from ..runs.run import Run
+from ..runs.weights import load_actor
+from ..settings.schema import Settings
 from ..training import train
 from .plots import score_curve
 from .replay import MAX_ARMS, Replay

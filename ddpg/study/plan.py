@@ -8,10 +8,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from ..configure import changed, flatten, unknown_key, validate, with_preset
 from ..errors import UserError
-from ..files import read_json
-from ..settings import Section, Settings, Whole
+from ..settings.loading import changed, flatten, unknown_key, validate, with_preset
+from ..settings.schema import Section, Settings, Whole
+from ..support.files import read_json
 
 TESTED = "test.json"  # written last, so it marks a finished run
 Name = Annotated[str, Field(min_length=1, max_length=60)]

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..envs import env_name
-from ..files import read_json, write_atomically
-from ..runs import Run
-from ..scores import first_at, solved_at
+from ..runs.run import Run
+from ..runs.scores import first_at, solved_at
 from ..show.plots import Plot, bands, to_png
-from ..tables import escaped, markdown_table, to_csv
+from ..support.files import read_json, write_atomically
+from ..support.tables import escaped, markdown_table, to_csv
 from .plan import TESTED, Job
 from .statistics import difference
 

@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 
 from joblib import Parallel, cpu_count, delayed
 
-from ..configure import changed, load_settings
 from ..envs import make_env
 from ..errors import UserError
 from ..evaluation import evaluate
-from ..files import write_atomically, write_json
-from ..recorder import RESUME
-from ..runs import SETTINGS, Run
+from ..runs.run import SETTINGS, Run
+from ..runs.saving import RESUME
+from ..settings.loading import changed, load_settings
+from ..support.files import write_atomically, write_json
 from ..training import make_learner, train, train_episode
 from .plan import TESTED, Job
 

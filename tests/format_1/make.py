@@ -1,11 +1,11 @@
-"""Write this folder with release f295dc8. From a checkout of it: `PYTHONPATH=. python THIS_FILE`."""
+"""Write this folder with release f295dc8. From its checkout: `PYTHONPATH=. python THIS_FILE`."""
 
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
-from ddpg.checkpoints import load
+import torch
 
 from ddpg import Run, load_actor, load_settings, make_env, run_study, train
 from ddpg.envs.episodes import Step, play
@@ -50,7 +50,7 @@ for name, changes in RUNS.items():
     states = steps.states[:, 0]
     # What a few more updates make of the stored targets, moments and buffer.
     learner = make_learner(run.settings, make_env(run.settings))
-    learner.load_state_dict(load(run.folder / "resume.pt")["learner"])
+    learner.load_state_dict(torch.load(run.folder / "resume.pt", weights_only=True)["learner"])
     learner.begin_episode(7, Pace())
     if name == "ppo":
         learner.learn(Step(*map(np.stack, zip(*learner.rollout, strict=True))))

@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from ...errors import UserError
-from ...settings import FIELDS
-from ..course import UnityEnvironment
-from ..reacher import as_array
+from ...settings.schema import FIELDS
+from ..reacher.env import as_array
+from .course import UnityEnvironment
 
 
 class VectorUnity(VectorEnv):

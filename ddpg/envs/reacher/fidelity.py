@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import UserError
-from ..settings import Settings
-from . import make_env, sizes
-from .episodes import Policy, Step, play
-from .reacher import VectorReacher
+from ...errors import UserError
+from ...settings.schema import Settings
+from .. import make_env, sizes
+from ..episodes import Policy, Step, play
+from .env import VectorReacher
 
 TOLERANCE = 1e-4
 

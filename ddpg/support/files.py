@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .errors import UserError
+from ..errors import UserError
 
 MAX_JSON_BYTES = 1_000_000
 PARTIAL = ".partial"

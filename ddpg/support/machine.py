@@ -9,9 +9,9 @@ import psutil
 import torch
 from threadpoolctl import ThreadpoolController
 
-from .errors import UserError
-from .noise import PinkNoise
-from .settings import Settings
+from ..errors import UserError
+from ..noise import PinkNoise
+from ..settings.schema import Settings
 
 _thread_pools = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .reacher import VectorReacher
+from ..reacher.env import VectorReacher
 
 BRAIN = "ReacherBrain"
 

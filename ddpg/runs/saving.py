@@ -10,14 +10,15 @@ from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self
 
-from . import checkpoints
-from .errors import UserError
-from .files import write_atomically
-from .learner import Learner
-from .runs import MILESTONES, SCORES, SNAPSHOTS, Run
+from ..errors import UserError
+from ..learner import Learner
+from ..show.plots import score_curve, to_png
+from ..support.files import write_atomically
+from ..support.tables import to_csv
+from . import tensors
+from .run import MILESTONES, SCORES, SNAPSHOTS, Run
 from .scores import Episode
-from .show.plots import score_curve, to_png
-from .tables import to_csv
+from .weights import weights_of
 
 RESUME, LOG, CURVE = "resume.pt", "train.log", "curve.png"
 SAVING_SHARE = 0.02  # of the time spent training
@@ -37,7 +38,7 @@ class Recorder:
 
     def __enter__(self) -> Self:
         if not self.run.history:
-            checkpoints.save(self.run.folder / SNAPSHOTS["untrained"], self.last["actor"])
+            tensors.save(self.run.folder / SNAPSHOTS["untrained"], self.last["actor"])
         self._log(f"from episode {len(self.run.history) + 1} on: {self.run.environment}")
         return self
 
@@ -74,7 +75,7 @@ class Recorder:
             self.best = self.last
         for score in MILESTONES:
             if record < score <= episode.score:
-                checkpoints.save(self.run.folder / SNAPSHOTS[f"passed {score}"], self.last["actor"])
+                tensors.save(self.run.folder / SNAPSHOTS[f"passed {score}"], self.last["actor"])
         self.run.history.append(episode)
         self._log(f"episode {episode.episode}: score {episode.score:.2f}")
         began = time.perf_counter()
@@ -88,7 +89,7 @@ class Recorder:
 
     def _weights(self) -> dict[str, Any]:
         networks = {"actor": self.learner.actor, "critic": self.learner.critic}
-        return {k: checkpoints.weights_of(net, self.run.environment) for k, net in networks.items()}
+        return {k: weights_of(net, self.run.environment) for k, net in networks.items()}
 
     def _restore(self) -> None:
         path = self.run.folder / RESUME
@@ -96,7 +97,7 @@ class Recorder:
             if self.run.history:
                 raise UserError(f"{path} is missing, so this run cannot continue")
             return
-        state = checkpoints.load(path)
+        state = tensors.load(path)
         try:
             self.learner.load_state_dict(state["learner"])
         except (KeyError, RuntimeError, ValueError):
@@ -107,13 +108,13 @@ class Recorder:
     def _save_state(self) -> None:
         history = [tuple(episode) for episode in self.run.history]
         state = {"learner": self.learner.state_dict(), "history": history, "best": self.best}
-        checkpoints.save(self.run.folder / RESUME, state)
+        tensors.save(self.run.folder / RESUME, state)
         self.saved = len(history)
 
     def _save_results(self) -> None:
         for prefix, weights in (("checkpoint", self.last), ("best", self.best)):
             for name, state in weights.items():
-                checkpoints.save(self.run.folder / f"{prefix}_{name}.pth", state)
+                tensors.save(self.run.folder / f"{prefix}_{name}.pth", state)
         rows = self.run.history if self.saved else []  # scores promise a state to resume from
         write_atomically(self.run.folder / SCORES, to_csv(Episode._fields, rows))
 

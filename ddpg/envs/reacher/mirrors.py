@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .episodes import Step
+from ..episodes import Step
 
 # Signs for a link (position, rotation, angular velocity, velocity), the goal, the hand, the speed.
 _X = [-1, 1, 1, 1, -1, -1, 1, 1, -1, -1, -1, 1, 1] * 2 + [-1, 1, 1, 1, 1, 1, -1]

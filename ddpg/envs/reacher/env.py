@@ -11,8 +11,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from ..configure import validate
-from ..errors import UserError
+from ...errors import UserError
+from ...settings.loading import validate
 from . import physics
 
 EPISODE_STEPS = 1001

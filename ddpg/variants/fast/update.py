@@ -15,12 +15,12 @@ import torch
 from numba import njit
 from torch import nn
 
-from .agent import Agent
-from .buffer import Batch
-from .inputs import LIMIT, MIN_VARIANCE, Inputs
-from .networks import Network
-from .products import dot, dot_transposed
-from .settings import AgentParams
+from ...agent import Agent
+from ...buffer import Batch
+from ...inputs import LIMIT, MIN_VARIANCE, Inputs
+from ...networks import Network
+from ...settings.schema import AgentParams
+from .tiles import dot, dot_transposed
 
 F32 = np.float32
 TINY = F32(1e-30)  # Adam's moments of a dead unit decay into subnormals, which are slow

@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
-from .errors import UserError
-from .files import read_json
+from ..errors import UserError
+from ..support.files import read_json
 from .presets import PRESETS
-from .settings import FIELDS, PATH_KEYS, SECTION_OF, SECTIONS, Settings
+from .schema import FIELDS, PATH_KEYS, SECTION_OF, SECTIONS, Settings
 
 RECIPE_KEYS = {key for key in SECTION_OF if SECTION_OF[key] == "agent_params"} | {
     key for key in SECTIONS["trainer_params"].model_fields if key not in ("out", "solved_score")

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import UserError
-from .academy import SimulatedAcademy
-from .reacher import NOT_FINITE
-from .unity.builds import find_player
-from .unity.library import launch
+from ...errors import UserError
+from ..reacher.env import NOT_FINITE
+from .builds import find_player
+from .library import launch
+from .simulated import SimulatedAcademy
 
 
 class UnityEnvironment:

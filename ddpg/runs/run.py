@@ -11,14 +11,14 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from . import __version__
-from .checkpoints import ACTOR_FILE
-from .configure import changed, load_settings
-from .envs import env_name
-from .errors import UserError
-from .files import PARTIAL, read_json, write_json
+from .. import __version__
+from ..envs import env_name
+from ..errors import UserError
+from ..settings.loading import changed, load_settings
+from ..settings.schema import Settings
+from ..support.files import PARTIAL, read_json, write_json
 from .scores import Episode, read_scores, verdict
-from .settings import Settings
+from .weights import ACTOR_FILE
 
 FORMAT = 1
 SETTINGS, ABOUT, SCORES, LOCK = "settings.json", "run.json", "scores.csv", ".lock"

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from .envs.episodes import Step
-from .inputs import Inputs
-from .learner import Learner, adam, descend
-from .networks import OUTPUT_BOUND, Actor, Critic, linear
-from .settings import AgentParams
+from ..envs.episodes import Step
+from ..inputs import Inputs
+from ..learner import Learner, adam, descend
+from ..networks import OUTPUT_BOUND, Actor, Critic, linear
+from ..settings.schema import AgentParams
 
 
 class GaussianActor(Actor):

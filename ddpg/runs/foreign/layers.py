@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from .inputs import ADDED, REACHER_SIZE, Inputs
+from ...inputs import ADDED, REACHER_SIZE, Inputs
 
 ACTIVATIONS = {
     "relu": nn.ReLU,

@@ -10,16 +10,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .checkpoints import SavedActor, load_actor
-from .configure import changed, load_settings
-from .envs.fidelity import against_build
-from .errors import UserError
-from .evaluation import evaluate
-from .runs import Run
-from .settings import Settings
-from .show.replay import Replay, check_format
-from .study import run_study
-from .training import train
+from ..envs.reacher.fidelity import against_build
+from ..errors import UserError
+from ..evaluation import evaluate
+from ..runs.run import Run
+from ..runs.weights import SavedActor, load_actor
+from ..settings.loading import changed, load_settings
+from ..settings.schema import Settings
+from ..show.replay import Replay, check_format
+from ..study import run_study
+from ..training import train
 
 
 def dispatch(flags: dict[str, Any]) -> int:

@@ -1,0 +1,46 @@
+"""An actor that came from a file, ours or anyone's."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..errors import UserError
+
+
+@dataclass(repr=False, eq=False)
+class SavedActor:
+    """Call it on observations to get noise-free actions."""
+
+    path: Path
+    network: nn.Module  # from raw observations to actions in [-1, 1]
+    state_size: int
+    action_size: int
+    note: str = ""  # what had to be assumed
+    trained_on: str | None = None
+    task: dict[str, Any] = field(default_factory=dict)  # the settings that name its own task
+
+    def __repr__(self) -> str:
+        return f"SavedActor({str(self.path)!r})"
+
+    @torch.no_grad()
+    def __call__(self, states: np.ndarray) -> np.ndarray:
+        return self.network(torch.as_tensor(states, dtype=torch.float32)).numpy()
+
+    def check_sizes(self, state_size: int, action_size: int) -> None:
+        if (self.state_size, self.action_size) == (state_size, action_size):
+            return
+        if (self.state_size, self.action_size) in ((state_size, 1), (state_size + action_size, 1)):
+            raise critic_error(self.path)
+        raise UserError(
+            f"{self.path} is for another task: it turns {self.state_size} observations into "
+            f"{self.action_size} actions, and this environment has {state_size} and {action_size}."
+            + (f" It was trained on: {self.trained_on}." if self.trained_on else "")
+        )
+
+
+def critic_error(path: Path) -> UserError:
+    return UserError(f"{path} holds a critic, which cannot act: give the actor's file")

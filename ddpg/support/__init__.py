@@ -1,0 +1,1 @@
+"""Plumbing that is particular to no part: files, tables, figures and the machine."""
