@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,18 @@ from ..errors import UserError
 
 MAX_JSON_BYTES = 1_000_000
 PARTIAL = ".partial"
+
+
+def user_path(path: str | Path) -> Path:
+    """A path as the user typed it. As in a shell, `~` is home, and `~runs` is only a name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on `~runs`)
+
+
+def quoted(path: str | Path) -> str:
+    """A path as one word of a command, for this system's shell."""
+    if os.name != "nt":
+        return shlex.quote(str(path))
+    return f'"{path}"' if re.search(r"[^\w.:/\\-]", str(path)) else str(path)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
