@@ -7,8 +7,8 @@ Arms are stored in blocks of LANES, field by field, so that one instruction serv
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...support.compiling import compiled
 from .algebra import (
     Mat4,
     Rows,
@@ -220,7 +220,7 @@ def tick(block: np.ndarray, reach: float) -> None:
         write_link(block, B, i, pb, qb, kept.wb, kept.vb)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def step(
     blocks: np.ndarray, actions: np.ndarray, reach: float, seen: np.ndarray, rewards: np.ndarray
 ) -> bool:
