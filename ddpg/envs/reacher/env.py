@@ -19,6 +19,7 @@ EPISODE_STEPS = 1001
 STEPS_PER_SECOND = 1 / (physics.TICKS * physics.DT)
 OBSERVATION_LIMIT = 1000.0  # far beyond any position or speed that an arm reaches
 NOT_FINITE = "actions must be finite, but hold NaN or infinity"
+METADATA = {"task": "reacher", "render_modes": ["rgb_array"], "render_fps": STEPS_PER_SECOND}
 
 LABELS = [
     *(
@@ -51,8 +52,7 @@ class VectorReacher(VectorEnv):
     """Any number of arms, stepped in one compiled call. `threads` pays from about 10,000 arms."""
 
     metadata = {  # noqa: RUF012 (Gymnasium's convention)
-        "render_modes": ["rgb_array"],
-        "render_fps": STEPS_PER_SECOND,
+        **METADATA,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
 
@@ -158,7 +158,7 @@ class VectorReacher(VectorEnv):
 class Reacher(gymnasium.Env):
     """One arm."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": STEPS_PER_SECOND}  # noqa: RUF012
+    metadata = METADATA
 
     def __init__(
         self, goal_size: float = 5.0, goal_speed: float = 1.0, render_mode: str | None = None

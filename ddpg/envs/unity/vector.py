@@ -13,6 +13,7 @@ from ...errors import UserError
 from ...settings.schema import FIELDS
 from ..reacher.env import as_array
 from .course import UnityEnvironment
+from .simulated import BRAIN
 
 
 class VectorUnity(VectorEnv):
@@ -21,8 +22,6 @@ class VectorUnity(VectorEnv):
     An agent that finishes is reset within the step, and Unity never shows its last state.
     The player takes its seed once, at launch: `reset(seed=...)` cannot change it.
     """
-
-    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
 
     def __init__(
         self,
@@ -48,6 +47,9 @@ class VectorUnity(VectorEnv):
         except BaseException:
             self.unity.close()
             raise
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        if (self._name, size, brain.vector_action_space_size) == (BRAIN, 33, 4):
+            self.metadata["task"] = "reacher"
         self.num_envs, self._order = len(self._ids), np.arange(len(self._ids))
         self.single_observation_space = Box(-np.inf, np.inf, (size,))
         self.single_action_space = Box(-1.0, 1.0, (brain.vector_action_space_size,))
