@@ -21,6 +21,14 @@ set_up() {
     install requirements.txt
 }
 
+lint() {
+    set_up
+    install tests/requirements.txt
+    ruff check .
+    ruff format --check .
+    lint-imports
+}
+
 case "${1:-}" in
 setup) set_up ;;
 lab)
@@ -32,16 +40,17 @@ notebook)
     echo "Running the notebook. It trains for about a minute."
     jupyter nbconvert --execute --to notebook --output-dir runs Continuous_Control.ipynb
     ;;
+quick)
+    lint
+    pytest -n 2 --dist worksteal -m "not slow" "${@:2}"
+    ;;
 test)
-    set_up
-    install tests/requirements.txt
-    ruff check .
-    ruff format --check .
+    lint
     mypy
     pytest -n 2 --dist worksteal "${@:2}"
     ;;
 *)
-    echo "usage: ./run.sh notebook | lab | test | setup" >&2
+    echo "usage: ./run.sh notebook | lab | test | quick | setup" >&2
     exit 2
     ;;
 esac
