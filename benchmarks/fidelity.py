@@ -9,10 +9,12 @@ import numpy as np
 
 from ddpg import evaluate
 from ddpg.envs.episodes import Policy
+from ddpg.envs.reacher import VectorReacher
 from ddpg.envs.reacher.fidelity import against_recording
-from ddpg.evaluation import random_policy
+from ddpg.evaluation import arm_scores, random_policy
 from ddpg.support.tables import markdown_table
 
+ARMS = 200
 ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "identity": lambda x: x}
 
 
@@ -27,19 +29,30 @@ def layered_policy(reference: Path, entry: dict[str, Any]) -> Policy:
     return policy
 
 
+def against_unity(reference: Path, entry: dict[str, Any]) -> tuple[float, float | None]:
+    """A policy's score here, and the standard error of its difference from the score in Unity."""
+    scores = arm_scores(VectorReacher(ARMS), layered_policy(reference, entry), episodes=1, seed=0)
+    count = entry["unity_arm_episodes"]
+    return scores.mean(), count and scores.std(ddof=1) * np.sqrt(1 / count + 1 / ARMS)
+
+
+def row(reference: Path, entry: dict[str, Any]) -> tuple[object, ...]:
+    score, error = against_unity(reference, entry)
+    return (
+        f"{entry['source']['repo'].split('/')[0]}, {entry['algorithm']}",
+        entry["unity_score"],
+        entry["unity_arm_episodes"] or "training, with noise",
+        f"{score:.2f}",
+        f"{(score - entry['unity_score']) / error:+.1f}" if error else "",
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="the folder of reference data")
     folder = parser.parse_args().reference
     print(against_recording(folder / "unity_recording.npz"))
     print("Random actions:", evaluate(random_policy(4), arms=2000))
-    rows = [
-        (
-            f"{entry['source']['repo'].split('/')[0]}, {entry['algorithm']}",
-            entry["unity_score"],
-            entry["unity_arm_episodes"] or "training, with noise",
-            f"{evaluate(layered_policy(folder, entry), arms=200).score:.2f}",
-        )
-        for entry in json.loads((folder / "policies" / "index.json").read_text())
-    ]
-    print(markdown_table(("policy", "in Unity", "over arm-episodes", "simulator, 200 arms"), rows))
+    entries = json.loads((folder / "policies" / "index.json").read_text())
+    header = "policy", "in Unity", "over arm-episodes", f"simulator, {ARMS} arms", "standard errors"
+    print(markdown_table(header, [row(folder, entry) for entry in entries]))

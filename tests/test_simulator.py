@@ -5,6 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
 from helpers import python
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,13 +30,17 @@ def test_it_predicts_steps_recorded_in_unity(reference):
 
 
 @pytest.mark.parametrize("index", range(12))
-def test_policies_trained_in_unity_keep_their_scores(reference, index):
-    from benchmarks.fidelity import layered_policy
+def test_policies_trained_in_unity_keep_the_scores_measured_there(reference, index):
+    from benchmarks.fidelity import against_unity
 
     entry = json.loads((reference / "policies" / "index.json").read_text())[index]
-    score = evaluate(layered_policy(reference, entry), arms=200).score
-    error = entry["arm_sd"] * np.sqrt(2 / 200)  # both means are over 200 arms
-    assert score == pytest.approx(entry["expected_score"], abs=3.5 * error)
+    score, error = against_unity(reference, entry)
+    if error is None:  # Unity's figure is from training, whose noise can only cost
+        assert score > entry["unity_score"] - 0.2
+    else:  # not three errors: some authors report the best of several tests
+        assert score == pytest.approx(entry["unity_score"], abs=4 * error)
+    # Tighter: the score stored for this physics. Both means are over 200 arms.
+    assert score == pytest.approx(entry["expected_score"], abs=3.5 * entry["arm_sd"] / 10)
 
 
 def test_random_actions_score_as_in_unity():
@@ -71,6 +76,32 @@ def test_an_episode_is_1001_steps_then_a_reset():
     assert seen[:, :3].tolist() == [[0, -4, 0]] * 3
     assert not rewards.any()
     assert not truncated.any()
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_time_limits_and_autoreset_modes_follow_gymnasiums_own(mode):
+    def story(env):
+        env.reset(seed=0)
+        for _ in range(7):
+            seen, _, terminated, truncated, info = env.step(np.full((2, 4), 0.5))
+            last = [arm[:26] for arm in info.get("final_obs", ())]
+            yield seen[:, :26], terminated, truncated, last, sorted(info), info.get("_final_obs")
+            if mode == AutoresetMode.DISABLED and truncated.any():
+                env.reset(options={"reset_mask": truncated})
+
+    ours = gymnasium.make_vec(ID, 2, max_episode_steps=3, autoreset_mode=mode.value)
+    theirs = gymnasium.make_vec(ID, 2, "sync", {"autoreset_mode": mode}, max_episode_steps=3)
+    np.testing.assert_equal(list(story(ours)), list(story(theirs)))
+    assert ours.metadata == theirs.metadata
+    assert ours.metadata["task"] == gymnasium.make(ID).metadata["task"] == "reacher"
+
+
+@pytest.mark.parametrize(
+    "options", [{"max_episode_steps": 0}, {"max_episode_steps": 2.5}, {"autoreset_mode": "Soon"}]
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(UserError, match=next(iter(options))):
+        gymnasium.make_vec(ID, 2, **options)
 
 
 def test_the_goal_turns_by_four_times_its_speed():
@@ -143,6 +174,7 @@ def test_bad_actions_are_refused_and_change_nothing(actions, words, threads):
         ({"observations": np.zeros((2, 33))}, "unit quaternion"),
         ({"observations": np.full((2, 33), np.nan)}, "finite"),
         ({"observations": np.zeros(33)}, "shape"),
+        ({"reset_mask": np.array([True, False])}, "end together"),
         ({"states": 1}, "only reset option"),
     ],
 )

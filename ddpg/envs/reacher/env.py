@@ -51,10 +51,7 @@ def as_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> np.ndarray
 class VectorReacher(VectorEnv):
     """Any number of arms, stepped in one compiled call. `threads` pays from about 10,000 arms."""
 
-    metadata = {  # noqa: RUF012 (Gymnasium's convention)
-        **METADATA,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
-    }
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
@@ -63,12 +60,23 @@ class VectorReacher(VectorEnv):
         goal_speed: float = 1.0,
         render_mode: str | None = None,
         threads: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
         checked = validate({"arms": num_envs, "goal_size": goal_size, "goal_speed": goal_speed})
         if render_mode not in (None, "rgb_array"):
             raise UserError(f"render_mode must be None or 'rgb_array', not {render_mode!r}")
         if threads < 1:
             raise UserError(f"threads must be at least 1, not {threads}")
+        self.max_episode_steps = EPISODE_STEPS if max_episode_steps is None else max_episode_steps
+        if not isinstance(self.max_episode_steps, int | np.integer) or self.max_episode_steps < 1:
+            raise UserError(f"max_episode_steps must be 1 or more, not {max_episode_steps!r}")
+        try:
+            self.autoreset_mode = AutoresetMode(autoreset_mode)
+        except ValueError:
+            modes = [mode.value for mode in AutoresetMode]
+            raise UserError(f"autoreset_mode is one of {modes}, not {autoreset_mode!r}") from None
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         params = checked.env_params
         self.num_envs, self.render_mode = params.arms, render_mode
         self.goal_size, self.goal_speed = params.goal_size, params.goal_speed
@@ -85,7 +93,10 @@ class VectorReacher(VectorEnv):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Hang the arms at rest with new goals, or start from `options["observations"]`."""
         super().reset(seed=seed)
-        if unknown := set(options or ()) - {"observations"}:
+        options = dict(options or {})
+        if not np.all(options.pop("reset_mask", True)):
+            raise UserError("All arms end together, so reset_mask must be true for every one")
+        if unknown := set(options) - {"observations"}:
             raise UserError(f"The only reset option is 'observations', not {sorted(unknown)}")
         if options:
             start = self._checked(options["observations"])
@@ -106,14 +117,21 @@ class VectorReacher(VectorEnv):
         torques = as_array("actions", actions, (arms, 4))
         seen, rewards = np.empty((arms, physics.OBSERVED), np.float32), np.zeros(arms)
         terminated, truncated = np.zeros(arms, bool), np.zeros(arms, bool)
-        if self._steps == EPISODE_STEPS:
+        if self._steps == self.max_episode_steps:
+            if self.autoreset_mode == AutoresetMode.DISABLED:
+                raise ResetNeeded("The episode has ended: call reset()")
             return self.reset()[0], rewards, terminated, truncated, {}
         if not self._advance(torques, seen, rewards):
             raise UserError(NOT_FINITE)
         self._seen = seen
         self._steps += 1
-        if self._steps == EPISODE_STEPS:
+        if self._steps == self.max_episode_steps:
             truncated[:] = True
+            if self.autoreset_mode == AutoresetMode.SAME_STEP:
+                info: dict[str, Any] = {}
+                for arm, last in enumerate(seen):
+                    self._add_info(info, {"final_obs": last, "final_info": {}}, arm)
+                return self.reset()[0], rewards, terminated, truncated, info
         return seen, rewards, terminated, truncated, {}
 
     def render(self) -> tuple[Any, ...] | None:
