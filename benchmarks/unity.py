@@ -49,7 +49,7 @@ def stock_environment(build: Path) -> Any:
 
 def steps_a_second(communicator: str, steps: int = 1000) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        build = runpy.run_path(str(STANDIN))["make_build"](folder)
+        build = runpy.run_path(str(STANDIN))["make_build"](folder, task="Arms")
         env = UnityEnvironment(build) if communicator == "ours" else stock_environment(build)
         env.reset()
         env.step(actions := np.full((20, 4), 0.3))

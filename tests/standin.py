@@ -1,7 +1,12 @@
-"""A stand-in for a Unity player: a real process that speaks API-4, with our simulator behind it."""
+"""A stand-in for a Unity player: a real process that speaks API-4, with our simulator behind it.
+
+It has the real player's faults. It reads nothing from its first reset, obeys `http_proxy`, prints
+only a banner, and exits without a word when its window is closed.
+"""
 
 import json
 import os
+import runpy
 import sys
 import time
 from pathlib import Path
@@ -10,14 +15,11 @@ from types import SimpleNamespace
 import grpc
 import numpy as np
 
-from ddpg.envs.reacher.env import VectorReacher
-from ddpg.envs.unity.messages import SERVICE, classes
-from ddpg.envs.unity.simulated import BRAIN
-
+ROOT, BRAIN = Path(__file__).parent.parent, "ReacherBrain"
 LAUNCHER = """#!{python}
 import os, sys
 os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
-sys.path.insert(0, {tests!r})
+sys.path[:0] = {paths!r}
 import standin
 standin.run(**{options!r})
 """
@@ -27,8 +29,8 @@ def make_build(folder, name="Reacher.x86_64", **options):
     """An executable that the library can launch. It keeps a journal beside itself."""
     path = Path(folder, name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    tests = str(Path(__file__).parent)
-    path.write_text(LAUNCHER.format(python=sys.executable, tests=tests, options=options))
+    paths = [str(ROOT / "tests"), str(ROOT)]
+    path.write_text(LAUNCHER.format(python=sys.executable, paths=paths, options=options))
     path.chmod(0o755)
     return path
 
@@ -47,6 +49,8 @@ class Arms:
         self.arms, self.parameters = arms, {"goal_size": 5.0, "goal_speed": 1.0}
 
     def reset(self, rng):
+        from ddpg.envs.reacher import VectorReacher
+
         self.env = VectorReacher(self.arms, **self.parameters)
         self.env.np_random = rng
         return self.infos(self.env.reset()[0], np.zeros(self.arms), False)
@@ -58,6 +62,20 @@ class Arms:
     def infos(self, seen, rewards, done):
         pairs = enumerate(zip(seen.tolist(), rewards.tolist(), strict=True))
         return [info(-100 - i, row, reward, done, done) for i, (row, reward) in pairs]
+
+
+class Posts(Arms):
+    """Arms that never move. Without the simulator, the player starts several times sooner."""
+
+    def reset(self, rng):
+        self.steps = 0
+        return self.step(None)
+
+    def step(self, actions):
+        self.steps += 1
+        seen = np.zeros((self.arms, 33))
+        seen[:, 0], seen[:, 32] = self.steps - 1, self.parameters["goal_speed"]
+        return self.infos(seen, np.ones(self.arms), False)
 
 
 class Counters:
@@ -95,25 +113,42 @@ def info(agent, seen, reward, done, timed_out):
     }
 
 
-def run(arms=20, task="Arms", fault="", version="API-4", continuous=True, scene_steps=0):
+def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene_steps=0):
     def note(**entry):
         with Path(f"{sys.argv[0]}.journal").open("a") as file:
             print(json.dumps(entry), file=file)
 
+    def flag(name):
+        return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
     note(pid=os.getpid(), argv=sys.argv[1:])
+    if fault == "loader":  # before any of Unity's code runs
+        sys.exit("error while loading shared libraries: libGL.so.1")
+    print("Mono path[0] = 'Reacher_Data/Managed'", flush=True)
+    log = Path(flag("-logFile") or Path(sys.argv[0]).with_name("Player.log"))
+    log.write_text("Initialize engine version\n" * 200)
     if fault == "crash":
-        print("Fatal: no libGL", flush=True)
+        log.write_text(log.read_text() + "DllNotFoundException: grpc_csharp_ext\n")
         sys.exit(7)
-    world, message = globals()[task](arms), classes()["UnityMessage"]
-    channel = grpc.insecure_channel(f"localhost:{sys.argv[-1]}", [("grpc.enable_http_proxy", 0)])
-    call = channel.unary_unary(
-        f"/{SERVICE}/Exchange", message.SerializeToString, message.FromString
+
+    released = version[0].isdigit()  # ML-Agents 1.0 and later
+    port = flag("--mlagents-port" if released else "--port")
+    if not port:
+        time.sleep(600)  # it plays by itself
+    world = globals()[task](arms)
+    message = runpy.run_path(ROOT / "ddpg/envs/unity/messages.py")["classes"]()["UnityMessage"]
+    call = grpc.insecure_channel(f"localhost:{port}").unary_unary(
+        f"/communicator_objects.UnityToExternal{'Proto' * released}/Exchange",
+        message.SerializeToString,
+        message.FromString,
     )
 
-    def exchange(status=200, **output):
+    def exchange(**output):
         try:
-            reply = call(message(header={"status": status}, unity_output=output))
+            reply = call(message(header={"status": 200}, unity_output=output))
         except grpc.RpcError:
+            if "rl_initialization_output" in output:
+                time.sleep(600)  # nobody answers, so it plays by itself
             reply = SimpleNamespace(header=SimpleNamespace(status=400))
         if reply.header.status != 200:
             os._exit(0)
@@ -140,6 +175,8 @@ def run(arms=20, task="Arms", fault="", version="API-4", continuous=True, scene_
     if fault == "handshake":
         os._exit(3)
     rng, steps, order = np.random.default_rng(seed), 0, exchange().rl_input
+    order.environment_parameters.Clear()
+    order.is_training = True
     while True:
         if order.command == 1:
             world.parameters |= order.environment_parameters.float_parameters
@@ -147,10 +184,17 @@ def run(arms=20, task="Arms", fault="", version="API-4", continuous=True, scene_
             infos, steps = world.reset(rng), 0
         else:
             steps += 1
-            if fault == "window" and steps == 2:
-                exchange(status=400)
-            if fault == "slow" and steps == 2:
-                time.sleep(30)
             infos = world.step([list(a.vector_actions) for a in order.agent_actions[BRAIN].value])
+        if steps == 2:
+            if fault == "window":
+                os._exit(0)
+            if fault == "quit":
+                call(message(header={"status": 400}))
+            if fault == "slow":
+                time.sleep(30)
+            if fault == "observation":
+                infos[-1]["stacked_vector_observation"][1] = np.nan
+        if fault == "reward" and steps in (2, 3):
+            infos[-1]["reward"] = np.nan
         output = {"agentInfos": {BRAIN: {"value": infos}}, "global_done": 0 < scene_steps <= steps}
         order = exchange(rl_output=output).rl_input

@@ -16,7 +16,7 @@ def make(request, tmp_path_factory):
     def make(arms=20, **options):
         if request.param == "simulator":
             return UnityEnvironment(arms=arms, **options)
-        build = make_build(tmp_path_factory.mktemp("build"), arms=arms)
+        build = make_build(tmp_path_factory.mktemp("build"), arms=arms, task="Arms")
         return UnityEnvironment(file_name=str(build), **options)
 
     return make
@@ -28,6 +28,7 @@ def env(make):
         yield env
 
 
+@pytest.mark.slow
 def test_a_course_notebook_runs(env):
     brain_name = env.brain_names[0]
     brain = env.brains[brain_name]
@@ -36,11 +37,10 @@ def test_a_course_notebook_runs(env):
     assert len(set(info.agents)) == 20
     assert info.vector_observations.shape == (20, 33)
     assert info.vector_observations.dtype == np.float64
-    for _ in range(2):  # the second episode follows without a reset
-        for step in range(1, 1002):
-            info = env.step(ACTIONS)[brain_name]
-            assert info.local_done == info.max_reached == [step == 1001] * 20
-        assert info.vector_observations[:, :3].tolist() == [[0, -4, 0]] * 20
+    for step in range(1, 1011):  # the second episode follows without a reset
+        info = env.step(ACTIONS)[brain_name]
+        assert info.local_done == info.max_reached == [step == 1001] * 20
+        assert (info.vector_observations[:, :3].tolist() == [[0, -4, 0]] * 20) == (step == 1001)
     assert isinstance(info.rewards, list)
     assert env.global_done is False
 
@@ -82,7 +82,7 @@ def test_every_form_of_action_does_the_same(env, actions):
     [
         (ACTIONS * np.nan, "NaN"),
         (ACTIONS.T, r"shape \(20, 4\)"),
-        (ACTIONS[0], r"shape \(20, 4\)"),
+        (ACTIONS[0], r"shape \(20, 4\).*one arm.*arms=1"),
         ([[1, 2], [3]], "numbers"),
         ({"Other": ACTIONS}, "not a brain"),
     ],
@@ -94,6 +94,7 @@ def test_bad_actions_are_refused_and_play_goes_on(env, actions, words):
     assert len(env.step()[BRAIN].rewards) == 20
 
 
+@pytest.mark.slow
 def test_one_arm_its_seed_and_its_life_cycle(make):
     goals = []
     for seed in (4, 4, 5):

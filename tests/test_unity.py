@@ -15,15 +15,21 @@ import numpy as np
 import psutil
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatistics
 from helpers import SHIPPED, python, tiny, trained, wait_for
 from standin import journal, make_build
 
 from ddpg import UnityEnvironment, UserError, evaluate, make_env
 from ddpg.envs.episodes import play
-from ddpg.envs.unity import library, messages
+from ddpg.envs.unity import library, messages, player
 from ddpg.envs.unity.builds import find_player
 
 BRAIN, STILL = "ReacherBrain", np.zeros((20, 4))
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(player, "PATIENCE", 40)
 
 
 @pytest.fixture
@@ -123,8 +129,10 @@ def test_a_player_that_dies_in_the_handshake_is_an_error_within_two_seconds(tmp_
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"fault": "crash"}, r"exit code 7\. Its log ends:\nFatal: no libGL"),
-        ({"version": "API-5"}, "not an API-4 build"),
+        ({"fault": "crash"}, r"(?s)exit code 7\. Its log ends:\n.*\nDllNotFoundException: \w+$"),
+        ({"fault": "loader"}, r"exit code 1\. Its log ends:\nerror while loading .*libGL"),
+        ({"version": "API-5"}, "Reacher.x86_64 speaks API-5.* needs Udacity's build"),
+        ({"version": "1.5.0"}, "Reacher.x86_64 speaks a later.* needs Udacity's build"),
         ({"continuous": False}, "continuous actions"),
     ],
 )
@@ -135,8 +143,9 @@ def test_a_player_that_cannot_serve_says_why_and_is_gone(tmp_path, options, word
     assert not running(build)
 
 
-def test_a_closed_window_is_a_clear_error(tmp_path):
-    with UnityEnvironment(make_build(tmp_path, fault="window")) as env:
+@pytest.mark.parametrize("fault", ["window", "quit"])
+def test_a_closed_window_is_a_clear_error(tmp_path, fault):
+    with UnityEnvironment(make_build(tmp_path, fault=fault)) as env:
         env.reset(), env.step(STILL)
         with pytest.raises(UserError, match="window closed"):
             env.step(STILL)
@@ -155,7 +164,7 @@ def test_an_interrupted_step_closes_the_player_and_reset_relaunches_it(tmp_path)
         with pytest.raises(UserError, match=r"reset\(\) starts a new one"):
             env.step(STILL)
         seen = env.reset()[BRAIN].vector_observations
-        assert seen[0, [0, 1, 2, 32]].tolist() == [0, -4, 0, 0]  # at rest, and config holds
+        assert seen[0, [0, 32]].tolist() == [0, 0]  # at its start, and config holds
 
 
 def test_the_player_survives_a_kernel_interrupt_but_not_the_scripts_end(build):
@@ -226,25 +235,84 @@ def test_files_that_cannot_start_name_the_cure(build):
 @pytest.mark.parametrize("watching", [False, True])
 def test_settings_reach_the_player(build, watching):
     make_env(tiny(unity=build, seed=9, goal_size=7, window=watching, real_time=watching)).close()
-    assert journal(build, "argv")[0][:-2] == ([] if watching else ["-nographics", "-batchmode"])
-    assert journal(build, "training") == [not watching]
+    assert ({"-nographics", "-batchmode"} <= set(journal(build, "argv")[0])) != watching
+    assert journal(build, "training")[-1] != watching
     assert journal(build, "seed") == [9]
-    assert journal(build, "parameters") == [{"goal_size": 7, "goal_speed": 1}]
+    assert journal(build, "parameters")[-1] == {"goal_size": 7, "goal_speed": 1}
+
+
+def test_the_first_reset_holds(build):
+    with UnityEnvironment(build) as env:
+        info = env.reset(train_mode=False, config={"goal_speed": 3})[BRAIN]
+    assert info.vector_observations[0, 32] == 3
+    assert journal(build, "training")[-1] is False
+
+
+@pytest.mark.parametrize("exempt", ["", "no_proxy", "no_grpc_proxy"])
+def test_a_proxy_is_not_dialled(build, monkeypatch, exempt):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        if exempt:
+            monkeypatch.setenv(exempt, "intranet.invalid")
+        with UnityEnvironment(build) as env:
+            assert len(env.reset()[BRAIN].agents) == 20
+
+
+def test_a_nan_reward_counts_as_zero_with_one_warning(tmp_path, capsys):
+    build = make_build(tmp_path, fault="reward", arms=2, scene_steps=5)
+    assert evaluate(lambda states: states[:, :4], unity=build).score == (5 + 3) / 2
+    said = capsys.readouterr().err
+    assert said.count("counts as 0") == said.count(str(build)) == 1
+
+
+def test_a_nan_observation_is_blamed_on_the_build(tmp_path):
+    build = make_build(tmp_path, fault="observation", scene_steps=5)
+    with pytest.raises(UserError, match=r"Reacher\.x86_64 sent NaN .* observation 1 of agent 19"):
+        trained(tmp_path / "run", unity=build)
+
+
+@pytest.mark.parametrize(("task", "name"), [("Posts", "reacher"), ("Counters", None)])
+def test_only_the_reacher_says_that_it_is(tmp_path, task, name):
+    with closing(make_env(tiny(unity=make_build(tmp_path, task=task)))) as env:
+        assert env.metadata.get("task") == name
+
+
+def test_gymnasiums_wrappers_work_and_lose_no_step(tmp_path):
+    build = make_build(tmp_path, scene_steps=3)
+    with closing(RecordEpisodeStatistics(NormalizeObservation(make_env(tiny(unity=build))))) as env:
+        env.reset()
+        steps = [env.step(STILL) for _ in range(8)]
+    assert [step[1][0] for step in steps] == [1, 1, 1, 0] * 2
+    assert [step[4]["episode"]["r"][0] for step in steps if step[3].all()] == [3, 3]
+    assert abs(steps[-1][0][0, 32]) < 0.5  # a constant 1, less its mean
 
 
 def test_another_task_with_agents_that_finish_at_different_times(tmp_path):
     build = make_build(tmp_path, task="Counters", arms=3)
     with closing(make_env(tiny(unity=build))) as env:
-        steps = list(play(env, lambda states: states[:, :2] / 8, 0))
+        steps = list(play(env, lambda states: (1 + states[:, :2]) / 8, 0))
     assert sum(step.rewards * step.scored for step in steps).tolist() == [3, 4, 5]
+    assert np.argwhere([step.terminated for step in steps]).tolist() == [[2, 0], [4, 2]]
+    # An end repeats the state before it. The next step is idle, and pays nothing.
+    assert [step.next_states[0, 1] for step in steps] == [1, 2, 2, 1, 2]
+    assert [step.rewards[0] for step in steps] == [1, 1, 1, 0, 1]
+    assert steps[3].next_states[0, 2:].tolist() == [0, 0]
     for step in steps:
         assert step.next_states[:, 0].tolist() == [0, 1, 2]
-        np.testing.assert_array_equal(step.next_states[:, 2:], step.actions)
-    assert np.argwhere([step.terminated for step in steps]).tolist() == [[2, 0], [4, 2]]
-    assert np.argwhere([~step.usable for step in steps]).tolist() == [[3, 1]]
+        moved = step.usable & ~step.ended
+        np.testing.assert_array_equal(step.next_states[moved, 2:], step.actions[moved])
     run = trained(tmp_path / "run", unity=build, updates_per_step=1)
     assert run.scores == [4, 4, 4]
     assert "Unity build Reacher.x86_64" in (run.folder / "run.json").read_text()
+
+
+@pytest.mark.xfail(strict=True, reason="`play` does not read `hides_last_state` yet")
+def test_neither_a_reset_nor_a_time_limits_hidden_state_is_learned_from(tmp_path):
+    with closing(make_env(tiny(unity=make_build(tmp_path, task="Counters", arms=3)))) as env:
+        steps = list(play(env, lambda states: states[:, :2], 0))
+    assert np.argwhere([~step.usable for step in steps]).tolist() == [[3, 0], [3, 1], [4, 1]]
 
 
 def test_the_scenes_own_time_limit_ends_every_episode(tmp_path):
@@ -252,16 +320,25 @@ def test_the_scenes_own_time_limit_ends_every_episode(tmp_path):
     assert evaluate(lambda states: states[:, :2], unity=build, episodes=2).score == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arms", [1, 20])
 def test_the_shipped_checkpoint_gets_its_simulator_score(tmp_path, shell, arms):
-    _, out, _ = shell("test", SHIPPED, "--unity", make_build(tmp_path, arms=arms), "--json")
+    build = make_build(tmp_path, task="Arms", arms=arms)
+    _, out, _ = shell("test", SHIPPED, "--unity", build, "--json")
     result = json.loads(out)
     assert (result["arm_episodes"], result["environment"]) == (arms, "Unity build Reacher.x86_64")
     assert result["score"] == pytest.approx(evaluate(SHIPPED, arms=200).score, abs=0.5 / arms**0.5)
 
 
-def test_compare_reports_steps_and_scores(build, shell):
-    code, out, _ = shell("compare", SHIPPED, "--unity", build)
+@pytest.mark.slow
+def test_compare_reports_steps_and_scores(tmp_path, shell):
+    code, out, _ = shell("compare", SHIPPED, "--unity", make_build(tmp_path, task="Arms"))
     assert code == 0
     assert "20,000 steps: 100.00% predicted" in out
     assert out.count("score 39.") == 2
+
+
+def test_compare_refuses_another_task(tmp_path, shell):
+    code, _, said = shell("compare", SHIPPED, "--unity", make_build(tmp_path, task="Counters"))
+    assert code == 1
+    assert "is not the Reacher" in said

@@ -20,8 +20,9 @@ def run(flags: dict[str, Any]) -> int:
     actor, settings = actor_and_settings(flags)
     if not settings.env_params.unity:
         raise UserError("Name the build to compare: --unity PATH")
+    fidelity = against_build(settings, actor)
     on_build = evaluate(actor, settings, episodes)
     simulated = evaluate(actor, settings, unity=None, arms=max(200, on_build.arm_episodes))
-    print(f"Step by step: {against_build(settings, actor)}")
+    print(f"Step by step: {fidelity}")
     print(f"Build:        {on_build}\nSimulator:    {simulated}")
     return 0

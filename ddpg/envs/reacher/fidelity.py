@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import UserError
 from ...settings.schema import Settings
-from .. import make_env, sizes
+from .. import make_env
 from ..episodes import Policy, Step, play
 from .env import VectorReacher
 
@@ -57,10 +57,8 @@ def against_recording(path: Path) -> Fidelity:
 def against_build(settings: Settings, policy: Policy) -> Fidelity:
     """For one episode of the settings' Unity build."""
     with closing(make_env(settings)) as env:
-        if sizes(env) != (33, 4):
-            raise UserError(
-                f"This build is not the Reacher: its sizes are {sizes(env)}, not (33, 4)"
-            )
+        if env.metadata.get("task") != "reacher":
+            raise UserError(f"{settings.env_params.unity} is not the Reacher, which we simulate")
         steps = Step(*map(np.concatenate, zip(*play(env, policy, 0), strict=True)))
     states, actions, rewards, next_states = (column[~steps.ended] for column in steps[:4])
     return predict(states, actions, rewards, next_states, settings.env_params.goal_size)

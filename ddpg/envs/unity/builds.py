@@ -1,11 +1,11 @@
 """Finding the file to start in a Unity build, and saying why when there is none."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
 from ...errors import UserError
+from ...support.files import quoted, user_path
 
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 SUFFIXES = {".x86_64": "linux", ".x86": "linux", ".app": "darwin", ".exe": "win32"}
@@ -19,7 +19,7 @@ SIGNATURES = {
 
 def find_player(build: str | Path, system: str = sys.platform) -> Path:
     """The executable of a build, given with or without its suffix, or as the folder it is in."""
-    given = Path(str(build).strip()).expanduser().absolute()
+    given = user_path(str(build).strip()).absolute()
     stem = given.stem if given.suffix in SUFFIXES else given.name
     candidates = [given, *(given.parent / (stem + suffix) for suffix in SUFFIXES)]
     if given.is_dir():
@@ -41,7 +41,7 @@ def find_player(build: str | Path, system: str = sys.platform) -> Path:
     if player.suffix == ".zip":
         raise UserError(f"{player} is an archive: unzip it, and give the build inside")
     if not os.access(player, os.X_OK):
-        raise UserError(f"{player} is not executable. Run: chmod +x {shlex.quote(str(player))}")
+        raise UserError(f"{player} is not executable. Run: chmod +x {quoted(player)}")
     return player
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...errors import UserError
+from ...errors import UserError, note
 from ..reacher.env import NOT_FINITE
 from .builds import find_player
 from .library import launch
@@ -16,7 +16,7 @@ from .simulated import SimulatedAcademy
 
 
 class UnityEnvironment:
-    """Replaces `unityagents.UnityEnvironment`. With no `file_name`, it simulates `arms` arms.
+    """Replaces `unityagents.UnityEnvironment`. With no `file_name`, it simulates `arms`, or 20.
 
     If the player dies or a step is interrupted, the next `reset` starts a new player.
     """
@@ -31,7 +31,7 @@ class UnityEnvironment:
         docker_training: bool = False,
         no_graphics: bool = False,
         *,
-        arms: int = 20,
+        arms: int | None = None,
     ) -> None:
         if curriculum is not None or docker_training:
             raise UserError("curriculum and docker_training are not supported: leave them out")
@@ -39,13 +39,15 @@ class UnityEnvironment:
             raise UserError(f"seed must be a whole number of 32 bits, not {seed!r}")
         self._config: dict[str, float] = {}
         self._agents: dict[str, int] = {}
-        self._closed = False
+        self._closed = self._said_nan = False
         self._launch = None
         if file_name is None:
-            self._academy: Any = SimulatedAcademy(arms, int(seed))
+            self._academy: Any = SimulatedAcademy(20 if arms is None else arms, int(seed))
         else:
             self._launch = find_player(file_name), base_port + worker_id, int(seed), no_graphics
             self._start_player()
+            if arms is not None:
+                note("A build decides its own number of arms: `arms` is for the simulator.")
 
     def __getattr__(self, name: str) -> Any:
         """`brain_names`, `brains`, `global_done` and the library's other properties."""
@@ -70,9 +72,11 @@ class UnityEnvironment:
         config = self._config | {k: self._parameter(k, v) for k, v in (config or {}).items()}
         if self._player_lost():
             self._start_player()
+        if self._launch and self.global_done is None:
+            self._academy.reset(True, {})  # a player reads nothing from its first reset
         infos = self._academy.reset(bool(train_mode), config)
         self._config = config
-        return self._counted(infos)
+        return self._received(infos)
 
     def step(
         self, vector_action: Any = None, memory: Any = None, text_action: Any = None
@@ -91,7 +95,7 @@ class UnityEnvironment:
         actions = {
             name: self._actions(name, given) for name, given in (vector_action or {}).items()
         }
-        return self._counted(self._academy.step(actions, memory, text_action))
+        return self._received(self._academy.step(actions, memory, text_action))
 
     def close(self) -> None:
         self._closed = True
@@ -111,11 +115,26 @@ class UnityEnvironment:
         if self._closed:
             raise UserError("This environment is closed: make a new UnityEnvironment")
 
-    def _counted(self, infos: dict[str, Any]) -> dict[str, Any]:
+    def _received(self, infos: dict[str, Any]) -> dict[str, Any]:
         self._agents = {name: len(info.agents) for name, info in infos.items()}
         for info in infos.values():  # as in 2018: today's protobuf hands NumPy single precision
             info.vector_observations = info.vector_observations.astype(float, copy=False)
+            if self._launch:
+                self._check_numbers(info, self._launch[0])
         return infos
+
+    def _check_numbers(self, info: Any, build: Path) -> None:
+        if not np.isfinite(info.vector_observations).all():
+            agent, index = np.argwhere(~np.isfinite(info.vector_observations))[0]
+            raise UserError(
+                f"The build {build} sent NaN or infinity, in observation {index} of agent {agent}. "
+                "The fault is in its scene: no setting mends it."
+            )
+        if not all(map(math.isfinite, info.rewards)):
+            info.rewards = [reward if math.isfinite(reward) else 0.0 for reward in info.rewards]
+            if not self._said_nan:
+                note(f"The build {build} sent a reward of NaN or infinity. Each one counts as 0.")
+            self._said_nan = True
 
     def _parameter(self, key: str, value: Any) -> float:
         announced = sorted(self._academy._resetParameters)
@@ -137,7 +156,10 @@ class UnityEnvironment:
             raise UserError(f"actions must be numbers of shape {shape}: {error}") from None
         long_sides = [size for size in actions.shape if size != 1]
         if actions.size != math.prod(shape) or (len(long_sides) > 1 and long_sides != [*shape]):
-            raise UserError(f"actions must have shape {shape}, or be flat, not {actions.shape}")
+            problem = f"actions must have shape {shape}, or be flat, not {actions.shape}"
+            if actions.size == shape[1]:
+                problem += ". Code for one arm needs UnityEnvironment(arms=1), or a one-arm build"
+            raise UserError(problem)
         if not np.isfinite(actions).all():
             raise UserError(NOT_FINITE)
         return actions.ravel().tolist()

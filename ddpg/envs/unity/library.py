@@ -46,7 +46,8 @@ def launch(executable: Path, port: int, seed: int, no_graphics: bool) -> Any:
     library = patched_library()
     from .player import Player
 
-    player = Player(port)
+    # The class that the library holds: `unity_reacher` and `ddpg` each build a set of messages.
+    player = Player(executable, port, library.rpc_communicator.UnityMessage)
 
     class Environment(library.UnityEnvironment):  # type: ignore[name-defined]
         def get_communicator(self, worker_id: int, base_port: int) -> Player:
@@ -54,13 +55,11 @@ def launch(executable: Path, port: int, seed: int, no_graphics: bool) -> Any:
             return player
 
         def executable_launcher(self, file_name: str, docker: bool, no_graphics: bool) -> None:
-            player.launch(executable, no_graphics)
+            player.launch(no_graphics)
             self.port = player.port
 
     try:
         return Environment(str(executable), seed=seed, no_graphics=no_graphics)
-    except BaseException as error:
+    except BaseException:
         player.close()
-        if isinstance(error, library.UnityException):
-            raise UserError(f"{executable} is not an API-4 build. {error}") from None
         raise

@@ -5,6 +5,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+VERSION = "API-4"
 PACKAGE = "communicator_objects"
 SERVICE = f"{PACKAGE}.UnityToExternal"
 OK, CLOSING = 200, 400

@@ -19,7 +19,8 @@ from .simulated import BRAIN
 class VectorUnity(VectorEnv):
     """One row for each of the build's agents.
 
-    An agent that finishes is reset within the step, and Unity never shows its last state.
+    As in Gymnasium, the step after an agent's end is spent on its reset. Unity never shows an
+    episode's last state, so the one before stands in for it, and `hides_last_state` says so.
     The player takes its seed once, at launch: `reset(seed=...)` cannot change it.
     """
 
@@ -43,14 +44,14 @@ class VectorUnity(VectorEnv):
                 raise UserError(f"{build} must have continuous actions and vector observations")
             announced = self.unity._resetParameters  # other tasks have no goal to set
             config = {k: v for k, v in goal.items() if k in announced or v != FIELDS[k].default}
-            self._ids = list(self.unity.reset(self._train_mode, config)[self._name].agents)
+            self.num_envs = len(self.unity.reset(self._train_mode, config)[self._name].agents)
+            self.reset()
         except BaseException:
             self.unity.close()
             raise
-        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "hides_last_state": True}
         if (self._name, size, brain.vector_action_space_size) == (BRAIN, 33, 4):
             self.metadata["task"] = "reacher"
-        self.num_envs, self._order = len(self._ids), np.arange(len(self._ids))
         self.single_observation_space = Box(-np.inf, np.inf, (size,))
         self.single_action_space = Box(-1.0, 1.0, (brain.vector_action_space_size,))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -60,23 +61,36 @@ class VectorUnity(VectorEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """`options` are the build's reset parameters."""
-        info = self.unity.reset(self._train_mode, options)[self._name]
-        self._ids = list(info.agents)
-        return self._rows(info)[0], {}
+        self._seen = self._start(options)
+        self._ended = np.zeros(len(self._seen), bool)
+        return self._seen.copy(), {}
 
     def step(
         self, actions: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         rows = as_array("actions", actions, self.action_space.shape or ())
+        playing, before = ~self._ended, self._seen
+        if not playing.any():  # the player already shows the next episode
+            self._ended = playing
+            return before.copy(), np.zeros(self.num_envs), playing.copy(), playing.copy(), {}
+        # The scene cannot wait for one agent, so that one idles for the step of its reset.
+        rows = np.where(playing[:, None], rows, 0)
         info = self.unity.step(rows[np.argsort(self._order)])[self._name]
-        seen, rewards, done, timed_out = self._rows(info)
-        terminated, truncated = done & ~timed_out, done & timed_out
+        self._seen, rewards, done, timed_out = self._rows(info)
+        terminated = done & ~timed_out & playing
         if self.unity.global_done:  # the whole scene's time limit
-            seen, truncated = self.reset()[0], ~terminated
-        return seen, rewards, terminated, truncated, {}
+            self._seen, done = self._start(), playing
+        self._ended = done & playing
+        seen = np.where(self._ended[:, None], before, self._seen)
+        return seen, rewards * playing, terminated, self._ended & ~terminated, {}
 
     def close_extras(self, **kwargs: Any) -> None:
         self.unity.close()
+
+    def _start(self, config: dict[str, Any] | None = None) -> np.ndarray:
+        info = self.unity.reset(self._train_mode, config)[self._name]
+        self._ids = list(info.agents)
+        return self._rows(info)[0]
 
     def _rows(self, info: Any) -> list[np.ndarray]:
         """Keep each agent in its row, in whatever order the player lists them."""
