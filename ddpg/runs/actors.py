@@ -10,6 +10,8 @@ from torch import nn
 
 from ..errors import UserError
 
+MIN_ATOMS = 21  # a critic with this many outputs or more gives a distribution of values
+
 
 @dataclass(repr=False, eq=False)
 class SavedActor:
@@ -22,6 +24,8 @@ class SavedActor:
     note: str = ""  # what had to be assumed
     trained_on: str | None = None
     task: dict[str, Any] = field(default_factory=dict)  # the settings that name its own task
+    reading: str = "as saved"  # the activation, norms and bound, in a few words
+    doubt: str = ""  # why that reading may be wrong
 
     def __repr__(self) -> str:
         return f"SavedActor({str(self.path)!r})"
@@ -33,14 +37,22 @@ class SavedActor:
     def check_sizes(self, state_size: int, action_size: int) -> None:
         if (self.state_size, self.action_size) == (state_size, action_size):
             return
-        if (self.state_size, self.action_size) in ((state_size, 1), (state_size + action_size, 1)):
+        takes_actions = self.state_size == state_size + action_size
+        if (self.action_size == 1 and (takes_actions or self.state_size == state_size)) or (
+            takes_actions and self.action_size >= MIN_ATOMS
+        ):
             raise critic_error(self.path)
         raise UserError(
             f"{self.path} is for another task: it turns {self.state_size} observations into "
             f"{self.action_size} actions, and this environment has {state_size} and {action_size}."
             + (f" It was trained on: {self.trained_on}." if self.trained_on else "")
+            + " Give another file, or name its task with --gym-id."
         )
 
 
-def critic_error(path: Path) -> UserError:
-    return UserError(f"{path} holds a critic, which cannot act: give the actor's file")
+class HoldsCritic(UserError):
+    """A file has no actor, only a critic."""
+
+
+def critic_error(path: Path) -> HoldsCritic:
+    return HoldsCritic(f"{path} holds a critic, which cannot act: give the actor's file")

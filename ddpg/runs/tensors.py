@@ -1,12 +1,16 @@
 """Files of tensors: written atomically, and read without running any code in them."""
 
 import io
+import json
+import math
 import pickle
 import pickletools
 import re
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -15,6 +19,7 @@ from ..errors import UserError
 from ..support.files import write_atomically
 
 MAX_CHECKPOINT_BYTES = 2 * 10**9
+CURE = "Save the weights alone: torch.save(actor.state_dict(), path)"
 
 # Training scripts often keep scores beside the weights. These build numbers and run nothing else.
 _NUMPY = np._core.multiarray  # type: ignore[attr-defined]
@@ -28,6 +33,27 @@ _PLAIN_DATA: list[Any] = [
         for core in ("core", "_core")
     ),
 ]
+_OTHER_BEGINNINGS = {
+    rb"\Z": "is empty",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the weights: run `git lfs pull`",
+    rb"\x89HDF": f"is a Keras or HDF5 file, and only PyTorch's are read. {CURE}",
+    rb"\x08.\x12": f"is an ONNX model, not a PyTorch checkpoint. {CURE}",
+    rb'.{4}\0{4}\{"': f"is a safetensors file, not a PyTorch checkpoint. {CURE}",
+}
+_OTHER_ARCHIVES = {  # by a member that each has
+    r"[^/]+/constants\.pkl": f"is a TorchScript program, which holds code and was not run. {CURE}",
+    r"[^/]+/archive_format": f"is a torch.export program, which holds code and was not run. {CURE}",
+    r"parameter_list": "is from the TensorFlow Stable-Baselines: only Stable-Baselines3's are read",
+    r"[^/]+\.npy": f"holds NumPy arrays, and is not a PyTorch checkpoint. {CURE}",
+}
+
+
+@dataclass
+class Baselines3Model:
+    """What we read of a zip that Stable-Baselines3 saved."""
+
+    policy: Any  # its tensors
+    data: dict[str, Any]  # its settings as JSON, in which pickled objects stay text
 
 
 def save(path: Path, content: object) -> None:
@@ -36,55 +62,89 @@ def save(path: Path, content: object) -> None:
     write_atomically(path, data.getvalue())
 
 
-def load(path: Path) -> Any:
-    """The tensors and plain data in a file. No code in it is run."""
+def load(path: Path, limit: float = math.inf) -> Any:
+    """The tensors and plain data in a file of at most `limit` bytes. No code in it is run."""
     try:
-        with path.open("rb") as file:
-            start = file.read(200)
+        file = path.open("rb")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}") from None
-    if not start:
-        raise UserError(f"{path} is empty")
-    if b"git-lfs" in start:
-        raise UserError(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull`")
-    if not start.startswith((b"PK", b"\x80")):
-        raise UserError(f"{path} is not a PyTorch checkpoint (it begins {start[:20]!r})")
+    with file:
+        if path.stat().st_size > limit:
+            raise UserError(f"{path} is over the limit of {limit / 1e9:g} GB")
+        try:
+            return _read(path, file, limit)
+        except (UserError, MemoryError):
+            raise
+        except Exception as error:  # a damaged file raises nearly any type, by where the damage is
+            raise UserError(
+                f"{path} is cut off or damaged, or was not written by torch.save: copy it again"
+            ) from error
+
+
+def load_checkpoint(path: Path) -> Any:
+    """`load`, for a file that may come from anyone."""
+    return load(path, MAX_CHECKPOINT_BYTES)
+
+
+def written_by_torch(path: Path) -> bool:
+    """Whether a file begins as torch.save's do, in either of its formats."""
+    with path.open("rb") as file:
+        return bool(re.match(rb"(?s)PK.*/data\.pkl|\x80.\x8a\nl\xfc\x9c", file.read(300)))
+
+
+def _read(path: Path, file: BinaryIO, limit: float) -> Any:
+    start = file.read(200)
+    if start.startswith(b"PK"):
+        with ZipFile(file) as archive:
+            _check_archive(path, archive, limit)
+            if {"policy.pth", "data"} <= set(archive.namelist()):
+                policy = _read(path, io.BytesIO(archive.read("policy.pth")), limit)
+                return Baselines3Model(policy, dict(json.loads(archive.read("data"))))
+    else:
+        for beginning, what in _OTHER_BEGINNINGS.items():
+            if re.match(beginning, start, re.DOTALL):
+                raise UserError(f"{path} {what}")
+        if not start.startswith(b"\x80"):
+            raise UserError(f"{path} is not a PyTorch checkpoint (it begins {start[:20]!r})")
+    file.seek(0)
     try:
         with (
             warnings.catch_warnings(action="ignore"),
             torch.serialization.safe_globals(_PLAIN_DATA),
         ):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged file raises nearly any type, by where the damage lies
-        refused = re.search("GLOBAL|Unsupported operand 149", str(error))  # 149: protocol 4 or 5
-        if isinstance(error, pickle.UnpicklingError) and refused and _whole_pickle(path):
-            raise UserError(
-                f"{path} is a pickle that holds code or Python objects, and was not run. "
-                "Save the weights alone: torch.save(actor.state_dict(), path)"
-            ) from None
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        refused = re.search(r"GLOBAL ([\w.]+)|operand 149", str(error))  # 149: protocol 4 or 5
+        if not refused:
+            raise
+        if not start.startswith(b"PK"):
+            _check_pickles(file)
         raise UserError(
-            f"{path} is cut off or damaged, or was not written by torch.save: copy it again"
-        ) from error
+            f"{path} is a pickled model or other Python object"
+            + (f" ({refused[1]})" if refused[1] else "")
+            + f", which holds code and was not run. {CURE}"
+        ) from None
 
 
-def _whole_pickle(path: Path) -> bool:
-    """False for an old-style file that is cut off inside a name, which torch reports as code."""
-    with path.open("rb") as file:
-        if file.read(2) == b"PK":
-            return True
-        file.seek(0)
-        try:
-            for _ in range(4):  # three headers, then the content
-                list(pickletools.genops(file))
-                if not file.peek(1):
-                    break
-        except ValueError:
-            return False
-    return True
+def _check_archive(path: Path, archive: ZipFile, limit: float) -> None:
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise UserError(f"{path} unpacks to more than the limit of {limit / 1e9:g} GB")
+    names = archive.namelist()
+    for member, what in _OTHER_ARCHIVES.items():
+        if any(re.fullmatch(member, name) for name in names):
+            raise UserError(f"{path} {what}")
+    by_torch = any(re.fullmatch(r"[^/]+/\.?(data/)?version", name) for name in names)
+    if not by_torch and not {"policy.pth", "data"} <= set(names):
+        raise UserError(f"{path} is a zip of other files, not a checkpoint: unpack it first")
+    if damaged := archive.testzip():  # torch itself never looks at the checksums
+        raise UserError(f"{path} is damaged (the checksum of {damaged} fails): copy it again")
 
 
-def load_checkpoint(path: Path) -> Any:
-    """`load`, for a file that may come from anyone."""
-    if path.is_file() and path.stat().st_size > MAX_CHECKPOINT_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_CHECKPOINT_BYTES / 1e9:g} GB")
-    return load(path)
+def _check_pickles(file: BinaryIO) -> None:
+    """Raise for an old-style file that is cut off inside a name, which torch reports as code."""
+    end = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    for _ in range(4):  # three headers, then the content
+        if file.tell() < end:
+            for _ in pickletools.genops(file):
+                pass

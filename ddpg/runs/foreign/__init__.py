@@ -1,72 +1,120 @@
-"""Actors that other people saved."""
+"""Actors that other people saved.
 
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+`layers` sorts a file's tensors, `chains` finds the ways through them from observation to action,
+`readings` lists what may have stood between the layers, and `trials` plays those to choose one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+from torch import nn
 
+from ...envs import sizes
+from ...envs.reacher.env import VectorReacher
 from ...errors import UserError
 from ..actors import SavedActor, critic_error
-from .layers import ACTIVATIONS, NORM_SIDES, NotANetwork, read_layers
+from ..tensors import Baselines3Model
+from . import baselines3
+from .chains import OnlyCritics, any_chain, chains_between
+from .layers import Layers, NotANetwork, read_layers
+from .readings import NOTHING, Known, Means, Reading, plain_readings
+from .trials import Choice, choose
 
 
 def read_actor(
-    path: Path, content: Any, activation: str | None = None, norm_side: str | None = None
+    path: Path,
+    content: Any,
+    activation: str | None = None,
+    norm_side: str | None = None,
+    bound: str | None = None,
 ) -> SavedActor:
-    """The actor among a file's tensors."""
-    activation, norm_side = activation or "relu", norm_side or "before"
-    if activation not in ACTIVATIONS:
-        raise UserError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
-    if norm_side not in NORM_SIDES:
-        raise UserError(f"norm_side must be one of {', '.join(NORM_SIDES)}, not {norm_side!r}")
-    found, problems = {}, []
-    for name, state in _candidates(content):
-        try:
-            found[name] = read_layers(state)
-        except NotANetwork as problem:
-            problems.append(str(problem))
-    if not found:
-        reason = problems[0] if problems else "it has no layers"
-        raise UserError(f"{path} holds no actor that can be rebuilt: {reason}")
-    actors = [
-        n for n, layers in found.items() if not layers.is_critic and "critic" not in n.lower()
+    """The actor among a file's tensors. What neither the file nor the caller says is tried out."""
+    given = Known(activation, norm_side, bound)
+    metadata = getattr(content, "_metadata", None)
+    try:
+        if isinstance(metadata, dict) and "ddpg" in metadata:
+            return _read_ours(path, read_layers(content))
+        return _read_theirs(path, content, given)
+    except OnlyCritics:
+        raise critic_error(path) from None
+    except NotANetwork as problem:
+        raise UserError(f"{path} holds no actor that can be rebuilt: {problem}") from None
+
+
+def _read_ours(path: Path, layers: Layers) -> SavedActor:
+    """Release 0.1 stamped its files, and built only one kind of actor."""
+    chain = any_chain(layers)
+    (reading,) = plain_readings(layers, chain, Known("relu", "before", "tanh"))
+    return _build(path, layers, reading, chain[-1].width)
+
+
+def _read_theirs(path: Path, content: Any, given: Known) -> SavedActor:
+    model = content if isinstance(content, Baselines3Model) else None
+    layers = read_layers(model.policy if model else content)
+    state_size, action_size = sizes(VectorReacher(1))
+    playable = chains_between(layers, state_size + layers.added, action_size)
+    chains = playable or [any_chain(layers)]
+    recorded = baselines3.recorded(model, chains[0]) if model else Known()
+    if recorded.activation:
+        chains = chains[:1]
+    known = replace(recorded, **{key: value for key, value in vars(given).items() if value})
+    if playable:
+        choice = choose(layers, chains, known)
+    else:
+        choice, action_size = (
+            Choice(plain_readings(layers, chains[0], known)[0]),
+            chains[0][-1].width,
+        )
+    reading = choice.reading
+    ending = baselines3.before_bound(model, reading.chain, reading.bound) if model else []
+    actor = _build(path, layers, reading, action_size, ending)
+    actor.reading, actor.doubt = str(reading), _doubt(choice)
+    actor.note = _note(path, layers, choice, recorded.activation is not None and known == recorded)
+    return actor
+
+
+def _build(
+    path: Path, layers: Layers, reading: Reading, action_size: int, ending: Sequence[nn.Module] = ()
+) -> SavedActor:
+    for layer in (*reading.chain, *(slot.norm for slot in reading.slots)):  # not its critic's
+        if not all(tensor.isfinite().all() for tensor in layer.tensors.values()):
+            raise NotANetwork(f"{layer.name} holds NaN or infinity, so its training diverged")
+    *stages, bound = (stage for stage in reading.stages() if stage is not NOTHING)
+    if action_size < reading.chain[-1].width:
+        stages.append(Means())
+    network = nn.Sequential(*stages, *ending, bound).eval()
+    return SavedActor(path, network, reading.chain[0].fan_in - layers.added, action_size)
+
+
+def _doubt(choice: Choice) -> str:
+    if choice.weak:
+        return "no reading plays well"
+    if not choice.rival:
+        return ""
+    differences = [
+        a for a, b in zip(choice.rival.words(), choice.reading.words(), strict=True) if a != b
     ]
-    if not actors:
-        raise critic_error(path)
-    layers = found[max(actors, key=lambda name: (found[name].action_size > 1, _promise(name)))]
-    norm = f", with the norm {norm_side} it," if any(layers.norms[1:]) else ""
-    note = (
-        f"{path.name} does not record its activation: "
-        f"assuming {ACTIVATIONS[activation].__name__}{norm} and tanh at the output."
-    )
-    network = layers.build(activation, norm_side)
-    return SavedActor(path, network, layers.state_size, layers.action_size, note)
+    return f"close: {', '.join(filter(None, differences)) or 'another layout'} plays about as well"
 
 
-def _candidates(content: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Every dictionary of weights in a file, then every part of one that has its own prefix."""
-    if isinstance(content, list | tuple):
-        content = dict(enumerate(content[:16]))
-    if not isinstance(content, Mapping) or depth > 6:
-        return
-    keys = [key for key in content if isinstance(key, str) and isinstance(content[key], Tensor)]
-    if any(key.endswith("weight") for key in keys):
-        state: Any = OrderedDict((key, content[key]) for key in keys)
-        state._metadata = getattr(content, "_metadata", {})
-        try:
-            read_layers(state)
-        except NotANetwork:
-            for prefix in dict.fromkeys(key.split(".")[0] for key in keys if key.count(".") > 1):
-                part = {k.split(".", 1)[1]: state[k] for k in keys if k.startswith(f"{prefix}.")}
-                yield from _candidates(part, f"{name}.{prefix}", depth + 1)
-        yield name, state
-    for key, value in content.items():
-        yield from _candidates(value, f"{name}.{key}", depth + 1)
-
-
-def _promise(name: str) -> int:
-    """How likely a name is to be that of the trained actor."""
-    name = name.lower()
-    return 2 * ("actor" in name or "policy" in name) - ("targ" in name)
+def _note(path: Path, layers: Layers, choice: Choice, recorded: bool) -> str:
+    activation, norm, bound = choice.reading.words()
+    bound = "a clip" if bound == "clip" else bound
+    reading = f"{activation}{norm and f', with the {norm},'} and {bound} at the output"
+    if recorded:
+        return f"{path.name} records its reading: {reading}."
+    lines = [f"{path.name} does not record its activation: assuming {reading}."]
+    if len(choice.reading.chain) < len(layers.linears):
+        lines.append(f"Its actor is {', '.join(layer.name for layer in choice.reading.chain)}.")
+    if choice.weak:
+        lines.append(
+            f"No reading plays well ({choice.tried} tried): the actor is weak, or its code does "
+            "something that the file does not show, such as scaling the observations."
+        )
+    elif choice.tried:
+        lines.append(f"That is the best of {choice.tried} readings, tried on other goals.")
+        if choice.rival:
+            lines.append(f"The choice is {_doubt(choice)}.")
+    return " ".join(lines)

@@ -1,170 +1,194 @@
-"""Reading a network's shape from its saved tensors, whatever its author called the layers."""
+"""Sorting a file's tensors into linear layers and norms, whatever their author called them."""
 
 import re
+from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
-from ...inputs import ADDED, REACHER_SIZE, Inputs
+from ...envs.reacher.env import LABELS
+from ...inputs import LIMIT, Inputs
 
 ACTIVATIONS = {
     "relu": nn.ReLU,
     "leaky_relu": nn.LeakyReLU,
+    "tanh": nn.Tanh,
     "elu": nn.ELU,
     "selu": nn.SELU,
     "gelu": nn.GELU,
     "silu": nn.SiLU,
-    "tanh": nn.Tanh,
+    "rrelu": nn.RReLU,  # a leak of 0.23 when it plays, so also near PReLU and LeakyReLU(0.2)
 }
-NORM_SIDES = ("before", "after")
+NORM_SIDES = ("before", "after", "unused")
+BOUNDS = {"tanh": nn.Tanh, "clip": nn.Hardtanh}
+MAX_ITEMS, MAX_LAYERS, MAX_WEIGHTS = 100_000, 300, 10**8
+SYNONYMS = {"weight_mu": "weight", "bias_mu": "bias", "gamma": "weight", "beta": "bias"}
+UNTRAINED = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
 Tensors = dict[str, Tensor]
 
 
 class NotANetwork(Exception):
-    """The tensors are not one chain of linear layers and norms."""
+    """The tensors hold no network that we can rebuild."""
+
+
+@dataclass(eq=False)
+class Linear:
+    name: str
+    tensors: Tensors
+    width: int
+    fan_in: int
+
+    @cached_property
+    def module(self) -> nn.Module:
+        layer = nn.utils.skip_init(nn.Linear, self.fan_in, self.width, "bias" in self.tensors)
+        layer.load_state_dict(self.tensors)
+        return layer
+
+
+@dataclass(eq=False)
+class Norm:
+    """A batch norm, a layer norm, or a scaling of the observation by its mean and deviation."""
+
+    name: str
+    tensors: Tensors
+    width: int
+
+    @property
+    def untouched(self) -> bool:
+        """Whether it still has the values that it was made with."""
+        return all(k in UNTRAINED and (t == UNTRAINED[k]).all() for k, t in self.tensors.items())
+
+    @cached_property
+    def module(self) -> nn.Module:
+        if "std" in self.tensors:
+            return Scaling(**self.tensors)
+        norm = (nn.BatchNorm1d if "running_mean" in self.tensors else nn.LayerNorm)(self.width)
+        norm.load_state_dict(self.tensors, strict=False)  # weight and bias are optional
+        return norm.eval()
+
+
+class Scaling(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Tensor, std: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean.float())
+        self.register_buffer("std", std.float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x - self.mean) / (self.std + 1e-8)).clamp(-LIMIT, LIMIT)
 
 
 @dataclass
 class Layers:
-    linears: list[Tensors]
-    norms: list[Tensors | None]  # one for each linear layer's input, then one for the output
-    inputs: Tensors
-    is_critic: bool
-    stamp: dict[str, Any]  # empty, unless this package saved the file
+    """Everything in a file that could be part of an actor, in the file's order."""
+
+    listed: list[Linear | Norm] = field(default_factory=list)
+    inputs: Inputs | None = None  # the first stage of this package's own networks
+    others: list[str] = field(default_factory=list)  # names of layers of other kinds
 
     @property
-    def state_size(self) -> int:
-        return self.linears[0]["weight"].shape[1] - ADDED * ("hand_to_goal" in self.inputs)
+    def added(self) -> int:
+        """How many numbers `inputs` adds to an observation."""
+        return self.inputs.size - len(LABELS) if self.inputs and self.inputs.add_goal else 0
 
-    @property
-    def action_size(self) -> int:
-        return len(self.linears[-1]["weight"])
+    @cached_property
+    def linears(self) -> list[Linear]:
+        return [layer for layer in self.listed if isinstance(layer, Linear)]
 
-    def build(self, activation: str, norm_side: str) -> nn.Module:
-        inputs = Inputs(self.state_size, "hand_to_goal" in self.inputs, "mean" in self.inputs)
-        inputs.load_state_dict(self.inputs)
-        stages = [inputs, _norm(self.norms[0])]
-        for tensors, norm in zip(self.linears, self.norms[1:], strict=True):
-            width, fan_in = tensors["weight"].shape
-            layer = nn.utils.skip_init(nn.Linear, fan_in, width, "bias" in tensors)
-            layer.load_state_dict(tensors)
-            if tensors is self.linears[-1]:
-                stages += [layer, _norm(norm), nn.Tanh()]
-            else:
-                pair = [_norm(norm), ACTIVATIONS[activation]()]
-                stages += [layer, *(pair if norm_side == "before" else reversed(pair))]
-        return nn.Sequential(*(s for s in stages if not isinstance(s, nn.Identity))).eval()
+    @cached_property
+    def norms(self) -> list[Norm]:
+        return [layer for layer in self.listed if isinstance(layer, Norm)]
 
 
-def read_layers(state: Mapping[str, Tensor]) -> Layers:
+def read_layers(content: Any) -> Layers:
+    flat, layers = _flatten(content), Layers()
     modules: dict[str, Tensors] = {}
-    for key, tensor in state.items():
-        if not tensor.isfinite().all():
-            raise NotANetwork(f"{key} holds NaN or infinity")
+    for key, tensor in flat.items():
         name, _, kind = key.rpartition(".")
-        modules.setdefault(name, {})[kind] = tensor
-    inputs = modules.pop("inputs") if "weight" not in modules.get("inputs", ["weight"]) else {}
-    modules.pop("log_std", None)  # a Gaussian policy's spread plays no part in its mean
-    linears: dict[str, Tensors] = {}
-    norms: dict[str, Tensors] = {}
+        modules.setdefault(name, {})[SYNONYMS.get(kind, kind)] = tensor
     for name, tensors in modules.items():
-        weight = tensors.get("weight", tensors.get("running_mean"))
-        if weight is None:
+        if any(kind.startswith("weight_hh") for kind in tensors) and "critic" not in name:
+            raise NotANetwork(f"{name} is recurrent, and only feed-forward actors are read")
+        if name.endswith("inputs") and {"hand_to_goal", "variance"} & set(tensors):
+            layers.inputs = layers.inputs or _inputs(tensors)
             continue
-        if weight.ndim not in (1, 2):
-            raise NotANetwork(f"{name} is neither a linear layer nor a norm")
-        if any(t.shape != weight.shape[:1] for t in tensors.values() if t is not weight and t.ndim):
-            raise NotANetwork(f"the tensors of {name} differ in size")
-        (linears if weight.ndim == 2 else norms)[name] = tensors
-    if not linears:
-        raise NotANetwork("it has no linear layers")
-
-    chain = _in_order(linears)
-    shapes = [linears[name]["weight"].shape for name in chain]
-    gaps = [after[1] - before[0] for before, after in pairwise(shapes)]
-    is_critic = any(gaps)  # the action joins on the way
-    if "hand_to_goal" in inputs or "mean" in inputs:  # or at the start, after the state
-        is_critic |= shapes[0][1] != len(inputs.get("mean", range(REACHER_SIZE + ADDED)))
-    widths = [shapes[0][1], *(shape[0] for shape in shapes)]
-    placed = [] if is_critic else _place(norms, widths, chain, list(modules))
-    stamp = getattr(state, "_metadata", {}).get("ddpg", {})
-    return Layers([linears[name] for name in chain], placed, inputs, is_critic, stamp)
+        if found := _layer(name, tensors):
+            layers.listed.append(found)
+        elif tensors.get("weight", torch.empty(0)).ndim > 2:
+            layers.others.append(name)
+        layers.listed += _scalings(name, tensors)
+    if len(layers.listed) > MAX_LAYERS:
+        raise NotANetwork(f"it has more than the limit of {MAX_LAYERS} layers")
+    if sum(t.numel() for layer in layers.listed for t in layer.tensors.values()) > MAX_WEIGHTS:
+        raise NotANetwork(f"it has more than the limit of {MAX_WEIGHTS:,} weights")
+    return layers
 
 
-def _natural(name: str) -> list[Any]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+def natural(name: str) -> list[Any]:
+    """A name as text and numbers in turn, so that fc2 sorts before fc10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d{1,9})", name)]
 
 
-def _in_order(linears: dict[str, Tensors]) -> list[str]:
-    """The order in which each layer feeds the next: as listed if that fits, else by search."""
-    shape = {name: tensors["weight"].shape for name, tensors in linears.items()}
-    tries = iter(range(1, 10_000))
+def _flatten(content: Any) -> Tensors:
+    """Every array in nested dictionaries and lists, under a dotted name."""
+    flat: Tensors = {}
+    waiting: deque[tuple[str, Any]] = deque([("", content)])
+    for _ in range(MAX_ITEMS):
+        if not waiting:
+            break
+        name, value = waiting.popleft()
+        if isinstance(value, list | tuple):
+            value = dict(enumerate(value[:32]))  # several agents, perhaps, but not every score
+        if isinstance(value, Mapping) and name.count(".") < 8 and len(waiting) < MAX_ITEMS:
+            nested = Mapping | list | tuple | Tensor | np.ndarray
+            waiting += ((f"{name}.{k}", v) for k, v in value.items() if isinstance(v, nested))
+        elif isinstance(value, np.ndarray) and value.dtype in (np.float32, np.float64):
+            flat[name[1:]] = torch.tensor(value)
+        elif isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta:
+            flat[name[1:]] = value.detach()
+    return flat
 
-    def extend(chain: list[str], left: list[str]) -> list[str] | None:
-        if not left:
-            return chain
-        for name in left:
-            fits = not chain or shape[name][1] == shape[chain[-1]][0]
-            rest = [other for other in left if other != name]
-            if fits and next(tries, 0) and (whole := extend([*chain, name], rest)):
-                return whole
+
+def _layer(name: str, tensors: Tensors) -> Linear | Norm | None:
+    tensors = {kind: tensor for kind, tensor in tensors.items() if kind in UNTRAINED}
+    main = tensors.get("weight", tensors.get("running_mean"))
+    if main is None or main.ndim not in (1, 2) or not main.numel():
         return None
-
-    listed = list(linears)
-    if len({re.sub(r"\d+", "", name) for name in listed}) == 1:  # fc1, fc2, ...
-        listed.sort(key=_natural)
-    if chain := extend([], listed):
-        return chain
-    gaps = [shape[b][1] - shape[a][0] for a, b in pairwise(listed)]
-    if shape[listed[-1]][0] == 1 and min(gaps) >= 0 and sum(map(bool, gaps)) == 1:
-        return listed  # a critic
-    raise NotANetwork(f"its layers ({', '.join(listed[:12])}) do not form one chain")
+    if main.ndim == 2:
+        tensors = {kind: tensors[kind] for kind in ("weight", "bias") if kind in tensors}
+    if any(t.shape != main.shape[:1] for t in tensors.values() if t is not main):
+        raise NotANetwork(f"the tensors of {name} differ in size")
+    return Linear(name, tensors, *main.shape) if main.ndim == 2 else Norm(name, tensors, len(main))
 
 
-def _place(
-    norms: dict[str, Tensors], widths: list[int], chain: list[str], listed: list[str]
-) -> list[Tensors | None]:
-    """Give each norm its place by width; among equal widths, by its number or its neighbours."""
-    placed: list[Tensors | None] = [None] * len(widths)
-    by_width: dict[int, list[str]] = {}
-    for name in sorted(norms, key=_natural):
-        by_width.setdefault(len(next(iter(norms[name].values()))), []).append(name)
-    for width, names in by_width.items():
-        places = [place for place, size in enumerate(widths) if size == width]
-        if len(places) < len(names):
-            raise NotANetwork(f"the norm {names[-1]} of width {width} fits no layer")
-        if len(places) > len(names):
-            guesses = [_guess(name, norms, widths, chain, listed) for name in names]
-            fit = len(set(guesses)) == len(names) and set(guesses) <= set(places)
-            places = guesses if fit else places
-        for name, place in zip(names, places, strict=False):
-            placed[place] = norms[name]
-    return placed
+def _scalings(name: str, tensors: Tensors) -> list[Norm]:
+    """Pairs such as `obs_mean` and `obs_std`, or `mean` and `var`."""
+    found = []
+    for kind, mean in tensors.items():
+        if "mean" not in kind or kind == "running_mean" or not 1 < mean.numel() < MAX_ITEMS:
+            continue
+        for word in ("std", "var", "variance"):
+            spread = tensors.get(kind.replace("mean", word))
+            if spread is not None and spread.shape == mean.shape:
+                std = spread if word == "std" else spread.sqrt()
+                pair = {"mean": mean.flatten(), "std": std.flatten()}
+                found.append(Norm(f"{name}.{kind}".lstrip("."), pair, mean.numel()))
+    return found
 
 
-def _guess(
-    name: str, norms: dict[str, Tensors], widths: list[int], chain: list[str], listed: list[str]
-) -> int:
-    """`bn2` follows `fc2`, and `net.4` follows the layer listed before it."""
-    *_, stem, number, _ = ["", None, *_natural(name)]
-    if isinstance(number, int) and stem and not stem.endswith("."):
-        early = [n for n in norms if not re.search(r"[2-9]\D*$", n)]
-        on_input = [n for n in early if len(next(iter(norms[n].values()))) == widths[0]]
-        first = re.findall(r"\d+", on_input[0] if on_input else chain[0])
-        return number + (not on_input) - int(first[-1]) if first else number
-    return sum(other in chain for other in listed[: listed.index(name)])
-
-
-def _norm(tensors: Tensors | None) -> nn.Module:
-    if tensors is None:
-        return nn.Identity()
-    norm: nn.Module
-    if "running_mean" in tensors:
-        norm = nn.BatchNorm1d(len(tensors["running_mean"]))
-    else:
-        norm = nn.LayerNorm(len(tensors["weight"]))
-    norm.load_state_dict(tensors, strict=False)  # torch 0.4 counted no batches
-    return norm
+def _inputs(tensors: Tensors) -> Inputs:
+    add_goal, scale = "hand_to_goal" in tensors, "variance" in tensors
+    size = len(LABELS) if add_goal else min(tensors["variance"].numel(), MAX_ITEMS)
+    inputs = Inputs(size, add_goal, scale)
+    try:
+        inputs.load_state_dict(tensors)
+    except RuntimeError:
+        raise NotANetwork("the tensors of its inputs differ in size") from None
+    return inputs

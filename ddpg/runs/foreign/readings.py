@@ -1,0 +1,129 @@
+"""The networks that one set of tensors could have been: a file records nothing between layers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from ...errors import UserError
+from .chains import Chain
+from .layers import ACTIVATIONS, BOUNDS, NORM_SIDES, Layers, Norm
+from .norms import likely_places, widths_of
+
+# One of each, so that readings which share a stage can go through it together.
+_STAGES = {name: kind().eval() for name, kind in (ACTIVATIONS | {"none": nn.Identity}).items()}
+_BOUNDS = {name: kind() for name, kind in BOUNDS.items()}
+NOTHING = _STAGES["none"]
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a flag or the file itself has settled."""
+
+    activation: str | None = None
+    norm_side: str | None = None
+    bound: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, allowed in (
+            ("activation", [*ACTIVATIONS]),
+            ("norm_side", [*NORM_SIDES]),
+            ("bound", [*BOUNDS]),
+        ):
+            if (value := getattr(self, key)) and value not in allowed:
+                raise UserError(f"{key} must be one of {', '.join(allowed)}, not {value!r}")
+
+
+class Slot(NamedTuple):
+    """Where a norm stands: its place along the chain, and its side of the activation there."""
+
+    norm: Norm
+    place: int
+    side: str
+
+
+class Means(nn.Module):
+    """The first half of a head that gives means, then spreads."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[..., : x.shape[-1] // 2]
+
+
+@dataclass(frozen=True)
+class Reading:
+    inputs: nn.Module
+    chain: Chain
+    activations: tuple[str, ...]  # one for each hidden layer
+    slots: tuple[Slot, ...]
+    bound: str
+    handicap: float = field(default=0.0, compare=False)  # points by which it must beat the usual
+
+    def stages(self) -> list[nn.Module]:
+        """All readings of a chain have equally many, some of them `NOTHING`."""
+        norms = {(slot.place, slot.side): slot.norm.module for slot in self.slots}
+        stages = [self.inputs]
+        for place, name in enumerate(("none", *self.activations, "none")):
+            before, after = (norms.get((place, side), NOTHING) for side in ("before", "after"))
+            stages += [before, _STAGES[name], after]
+            stages += [layer.module for layer in self.chain[place : place + 1]]
+        return [*stages, _BOUNDS[self.bound]]
+
+    def words(self) -> tuple[str, str, str]:
+        """The activation, the norms (if any) and the bound, for people."""
+        names = [
+            ACTIVATIONS[name].__name__ if name != "none" else "linear" for name in self.activations
+        ]
+        activation = " then ".join(names if len(set(names)) > 1 else names[:1]) or "one layer"
+        ends = {0: "on the input", len(self.chain): "on the output"}
+        sides = [
+            "unused" if slot.side == "unused" else ends.get(slot.place, f"{slot.side} it")
+            for slot in sorted(self.slots, key=lambda slot: slot.place)
+        ]
+        norms = " and ".join(dict.fromkeys(sides))
+        return activation, norms and f"norm {norms}", self.bound
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self.words()))
+
+
+def plain_readings(layers: Layers, chain: Chain, known: Known) -> list[Reading]:
+    """Readings with one activation and one side for all norms. The usual one comes first."""
+    places, readings = likely_places(layers, chain), []
+    inputs, bound = layers.inputs or NOTHING, known.bound or "tanh"
+    for side, activation in product(
+        [known.norm_side] if known.norm_side else NORM_SIDES,
+        [known.activation] if known.activation else ACTIVATIONS,
+    ):
+        slots: list[Slot] = []
+        for norm, place in places.items():
+            own = side if 0 < place < len(chain) or side == "unused" else "before"
+            if norm.untouched and not known.norm_side:
+                own = "unused"
+            elif own != "unused" and any(slot[1:] == (place, own) for slot in slots):
+                own = "after" if own == "before" else "before"
+            slots.append(Slot(norm, place, own))
+        rarity = 0.2 * min([*ACTIVATIONS].index(activation), 3) + 0.1 * NORM_SIDES.index(side)
+        activations = (activation,) * (len(chain) - 1)
+        readings.append(Reading(inputs, chain, activations, tuple(slots), bound, rarity))
+    return list(dict.fromkeys(readings))
+
+
+def other_bound(reading: Reading, known: Known) -> list[Reading]:
+    return [] if known.bound else [replace(reading, bound="clip", handicap=reading.handicap + 0.2)]
+
+
+def variations(reading: Reading, known: Known) -> Iterator[Reading]:
+    """Readings that differ from this one in a single norm or activation. Few authors mix them."""
+    odd = replace(reading, handicap=reading.handicap + 1.5)
+    taken = {slot[1:] for slot in reading.slots if slot.side != "unused"}
+    for k, slot in enumerate(reading.slots):
+        for (place, width), side in product(enumerate(widths_of(reading.chain)), NORM_SIDES):
+            free = place == slot.place if side == "unused" else (place, side) not in taken
+            if free and width == slot.norm.width and known.norm_side in (None, side):
+                moved = Slot(slot.norm, place, side)
+                yield replace(odd, slots=(*odd.slots[:k], moved, *odd.slots[k + 1 :]))
+    if not known.activation:
+        for k, name in product(range(len(odd.activations)), ("relu", "tanh", "none")):
+            yield replace(odd, activations=(*odd.activations[:k], name, *odd.activations[k + 1 :]))
