@@ -3,19 +3,31 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-install() { # a requirements file, if it has changed since it was last installed
+pip() { python -m pip --disable-pip-version-check "$@"; }
+
+install() { # a requirements file, if it or the project has changed since it was last installed
     local stamp=".venv/installed-${1//\//-}"
-    cmp -s "$1" "$stamp" && return
-    python -m pip install --disable-pip-version-check -r "$1"
-    python -m pip install --disable-pip-version-check --no-deps unityagents==0.4.0 -e .
-    cp "$1" "$stamp"
+    cat "$1" pyproject.toml | cmp -s - "$stamp" && return
+    pip install -r "$1"
+    if pip show --quiet ddpg 2>/dev/null; then # our former name, which owns the same command
+        pip uninstall --yes ddpg
+    fi
+    rm -rf ddpg.egg-info
+    pip install --no-deps unityagents==0.4.0 -e .
+    cat "$1" pyproject.toml >"$stamp"
+}
+
+usable() { # .venv is whole, has not moved, and is of a supported Python: the one in PYTHON, if set
+    [ -f .venv/bin/activate ] && (source .venv/bin/activate && [ "${VIRTUAL_ENV:-}" -ef .venv ]) &&
+        .venv/bin/python tools/supported.py 2>/dev/null &&
+        { [ -z "${PYTHON:-}" ] || [ "$("$PYTHON" -V)" = "$(.venv/bin/python -V)" ]; }
 }
 
 set_up() {
-    if [ ! -f .venv/bin/activate ]; then
-        "${PYTHON:-python3}" -c 'import sys; sys.version_info >= (3, 11) or sys.exit(
-            "Python 3.11 or later is needed. Name one, as in: PYTHON=python3.12 ./run.sh setup")'
-        "${PYTHON:-python3}" -m venv .venv
+    if ! usable; then
+        "${PYTHON:-python3}" tools/supported.py
+        echo "Making a new .venv. On Linux, PyTorch brings 3 GB of CUDA: see docs/install.md." >&2
+        "${PYTHON:-python3}" -m venv --clear .venv
     fi
     source .venv/bin/activate
     install requirements.txt

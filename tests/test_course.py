@@ -1,8 +1,11 @@
 """One contract for `UnityEnvironment`, on the simulator and on a build."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
+from helpers import ROOT, python
 from standin import make_build
 
 from ddpg import UnityEnvironment, UserError
@@ -112,3 +115,29 @@ def test_one_arm_its_seed_and_its_life_cycle(make):
 def test_a_missing_build_is_never_replaced_silently(tmp_path):
     with pytest.raises(UserError, match=r"no Unity build at .*simulator"):
         UnityEnvironment(file_name=str(tmp_path / "Reacher.app"))
+
+
+@pytest.mark.slow
+def test_unity_reacher_works_beside_a_students_own_ddpg_py(tmp_path):
+    (tmp_path / "ddpg.py").write_text("Agent = 'theirs'")
+    (tmp_path / "main.py").write_text(f"""
+import sys
+from ddpg import Agent
+from unity_reacher import UnityEnvironment
+for file_name in (None, {str(make_build(tmp_path))!r}):
+    env = UnityEnvironment(file_name=file_name)
+    env.reset()
+    print(env.step([0.5] * 80)["ReacherBrain"].vector_observations.shape)
+from ddpg import Agent
+print(Agent, "torch" in sys.modules)""")
+    done = python(tmp_path / "main.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert done.stdout == "(20, 33)\n(20, 33)\ntheirs False\n", done.stderr
+
+
+def test_both_import_lines_can_drive_builds_in_one_process(tmp_path):
+    import unity_reacher
+
+    for environment in (UnityEnvironment, unity_reacher.UnityEnvironment, UnityEnvironment):
+        with environment(make_build(tmp_path)) as env:
+            env.reset()
+            assert env.step(ACTIONS)[BRAIN].rewards == [1] * 20

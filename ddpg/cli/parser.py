@@ -24,6 +24,7 @@ COMMANDS = (
     "replay",
     "study",
     "compare",
+    "init",
 )
 
 

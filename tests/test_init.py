@@ -1,0 +1,56 @@
+"""`ddpg init`, from the checkout. `test_install.py` runs it from a wheel."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+NOTEBOOK = "Continuous_Control.ipynb"
+
+
+def listing(folder):
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_it_writes_the_notebook_with_all_that_it_links_to(shell):
+    code, out, _ = shell("init", "a b/課題")
+    assert code == 0
+    notebook = Path(shlex.split(out.partition("jupyter lab ")[2])[0])
+    assert notebook.read_bytes() == (ROOT / NOTEBOOK).read_bytes()
+    cells = json.loads(notebook.read_bytes())["cells"]
+    text = "".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    links = re.findall(r"\]\(([\w./-]+)[#)]", text + notebook.with_name("Report.md").read_text())
+    assert links
+    assert [link for link in links if not (notebook.parent / link).exists()] == []
+
+
+def test_a_second_time_it_writes_only_what_is_missing(shell, tmp_path):
+    Path("notes.txt").write_text("mine")
+    shell("init", ".")
+    Path("settings.json").unlink()
+    before = listing(tmp_path)
+    assert shell("init", ".")[0] == 0
+    assert listing(tmp_path).items() - before.items() == {
+        (tmp_path / "settings.json", Path("settings.json").stat().st_mtime_ns)
+    }
+    assert Path("notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("make", [Path.touch, lambda path: path.symlink_to("nowhere")])
+@pytest.mark.parametrize("name", [NOTEBOOK, "checkpoint_actor.pth", "results"])
+def test_with_anything_in_the_way_it_writes_nothing(shell, tmp_path, name, make):
+    make(Path(name))
+    before = listing(tmp_path)
+    code, _, said = shell("init", ".")
+    assert code == 1
+    assert f"overwrite {name}. Name a new folder" in said
+    assert listing(tmp_path) == before
+
+
+def test_it_says_what_would_not_work(shell):
+    assert "not ['seed']" in shell("--seed", 3, "init", "new")[2]
+    Path("ddpg.py").touch()
+    assert "ddpg.py hides the ddpg package" in shell("init", ".")[2]
