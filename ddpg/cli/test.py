@@ -1,23 +1,74 @@
-"""Score a checkpoint without noise."""
+"""Score a checkpoint without noise, or many in one table."""
 
 import argparse
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from .flags import PLAYING, actor_and_settings, add_checkpoint, add_settings
+from ..errors import UserError, note
+from ..settings.loading import load_settings
+from ..support.files import user_path
+from .flags import PLAYING, actor_and_settings, add_reading, add_settings
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    add_checkpoint(parser)
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="checkpoint",
+        help="An actor's file or a run's folder. Several, or a folder to search, give a table.",
+    )
+    add_reading(parser)
     parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+    parser.add_argument("--csv", type=user_path, metavar="FILE", help="Also write the table here.")
     add_settings(parser, PLAYING)
 
 
 def run(flags: dict[str, Any]) -> int:
+    as_json, episodes = flags.pop("json", False), flags.pop("episodes", 1)
+    paths, csv = [user_path(path) for path in flags.pop("paths", [])], flags.pop("csv", None)
+    if csv:
+        if csv.suffix.lower() != ".csv" or csv.is_dir():
+            raise UserError(f"--csv needs a file's name that ends in .csv, not {csv}")
+        csv.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the play
+    if csv or len(paths) > 1 or (paths and _is_class(paths[0], as_json)):
+        return _table(paths, flags, episodes, as_json, csv)
     from ..evaluation import evaluate
 
-    as_json, episodes = flags.pop("json", False), flags.pop("episodes", 1)
+    if paths:
+        flags["checkpoint"] = paths[0]
     result = evaluate(*actor_and_settings(flags), episodes)
     print(json.dumps(asdict(result)) if as_json else result)
+    return 0
+
+
+def _is_class(path: Path, as_json: bool) -> bool:
+    """Whether it is a folder of more than one actor under the course's name, and its critic."""
+    if not path.is_dir():
+        return False
+    from ..runs.finding import find_checkpoints
+    from ..runs.weights import ACTOR_FILE, CRITIC_FILE
+
+    if not (path / ACTOR_FILE).exists():
+        return True
+    others = {*find_checkpoints([path])} - {path / ACTOR_FILE, path / CRITIC_FILE}
+    if others and as_json:  # a program that reads this expects one result
+        note(f"only {ACTOR_FILE} is scored. Without --json, or with --csv, all are.")
+    return bool(others) and not as_json
+
+
+def _table(
+    paths: list[Path], flags: dict[str, Any], episodes: int, as_json: bool, csv: Path | None
+) -> int:
+    from ..grading import READING, grade
+
+    reading = {key: flags.pop(key) for key in READING if key in flags}
+    settings = load_settings(flags.pop("settings", None), **flags)
+    grades = grade(paths or settings.general_params.checkpoint, settings, episodes, **reading)
+    print(json.dumps(grades.records()) if as_json else grades)
+    if csv:
+        grades.to_csv(csv)
+    if all(row.score is None for row in grades.rows):
+        raise UserError("No actor could be scored")
     return 0

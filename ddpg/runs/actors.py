@@ -34,6 +34,16 @@ class SavedActor:
     def __call__(self, states: np.ndarray) -> np.ndarray:
         return self.network(torch.as_tensor(states, dtype=torch.float32)).numpy()
 
+    @property
+    def widths(self) -> list[int]:
+        """Of its input and of each linear layer."""
+        shapes = [tensor.shape for tensor in self.network.state_dict().values() if tensor.ndim == 2]
+        widths = [fan_in for _, fan_in in shapes[:1]]
+        for width, fan_in in shapes:
+            if fan_in == widths[-1]:  # and not a second head
+                widths.append(width)
+        return widths
+
     def check_sizes(self, state_size: int, action_size: int) -> None:
         if (self.state_size, self.action_size) == (state_size, action_size):
             return

@@ -65,6 +65,8 @@ def save(path: Path, content: object) -> None:
 def load(path: Path, limit: float = math.inf) -> Any:
     """The tensors and plain data in a file of at most `limit` bytes. No code in it is run."""
     try:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise UserError(f"{path} is not a regular file")
         file = path.open("rb")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}") from None

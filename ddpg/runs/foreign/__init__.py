@@ -18,7 +18,7 @@ from ..actors import SavedActor, critic_error
 from ..tensors import Baselines3Model
 from . import baselines3
 from .chains import OnlyCritics, any_chain, chains_between
-from .layers import Layers, NotANetwork, read_layers
+from .layers import Layers, Linear, Norm, NotANetwork, read_layers
 from .readings import NOTHING, Known, Means, Reading, plain_readings
 from .trials import Choice, choose
 
@@ -70,15 +70,17 @@ def _read_theirs(path: Path, content: Any, given: Known) -> SavedActor:
     reading = choice.reading
     ending = baselines3.before_bound(model, reading.chain, reading.bound) if model else []
     actor = _build(path, layers, reading, action_size, ending)
-    actor.reading, actor.doubt = str(reading), _doubt(choice)
-    actor.note = _note(path, layers, choice, recorded.activation is not None and known == recorded)
+    sure = recorded.activation is not None and known == recorded
+    actor.reading, actor.doubt = str(reading), "" if sure else _doubt(choice)
+    actor.note = _note(path, layers, choice, sure)
     return actor
 
 
 def _build(
     path: Path, layers: Layers, reading: Reading, action_size: int, ending: Sequence[nn.Module] = ()
 ) -> SavedActor:
-    for layer in (*reading.chain, *(slot.norm for slot in reading.slots)):  # not its critic's
+    own: list[Linear | Norm] = [*reading.chain, *(slot.norm for slot in reading.slots)]
+    for layer in own:  # its critic may hold NaN
         if not all(tensor.isfinite().all() for tensor in layer.tensors.values()):
             raise NotANetwork(f"{layer.name} holds NaN or infinity, so its training diverged")
     *stages, bound = (stage for stage in reading.stages() if stage is not NOTHING)
@@ -91,12 +93,16 @@ def _build(
 def _doubt(choice: Choice) -> str:
     if choice.weak:
         return "no reading plays well"
-    if not choice.rival:
-        return ""
-    differences = [
-        a for a, b in zip(choice.rival.words(), choice.reading.words(), strict=True) if a != b
-    ]
-    return f"close: {', '.join(filter(None, differences)) or 'another layout'} plays about as well"
+    if choice.rival and not choice.rival.resembles(choice.reading):
+        return f"close: {_difference(choice.rival, choice.reading)} plays about as well"
+    return ""
+
+
+def _difference(rival: Reading, taken: Reading) -> str:
+    if rival.chain != taken.chain:
+        return "-".join(layer.name for layer in rival.chain)
+    own = [a for a, b in zip(rival.words(), taken.words(), strict=True) if a != b]
+    return ", ".join(own) or "another place for a norm"
 
 
 def _note(path: Path, layers: Layers, choice: Choice, recorded: bool) -> str:
@@ -104,7 +110,9 @@ def _note(path: Path, layers: Layers, choice: Choice, recorded: bool) -> str:
     bound = "a clip" if bound == "clip" else bound
     reading = f"{activation}{norm and f', with the {norm},'} and {bound} at the output"
     if recorded:
-        return f"{path.name} records its reading: {reading}."
+        unseen = "was trained with VecNormalize, whose scaling is not in the zip"
+        weak = f" It plays poorly: it is weak, or {unseen}." if choice.weak else ""
+        return f"{path.name} records its reading: {reading}.{weak}"
     lines = [f"{path.name} does not record its activation: assuming {reading}."]
     if len(choice.reading.chain) < len(layers.linears):
         lines.append(f"Its actor is {', '.join(layer.name for layer in choice.reading.chain)}.")
@@ -113,8 +121,9 @@ def _note(path: Path, layers: Layers, choice: Choice, recorded: bool) -> str:
             f"No reading plays well ({choice.tried} tried): the actor is weak, or its code does "
             "something that the file does not show, such as scaling the observations."
         )
-    elif choice.tried:
-        lines.append(f"That is the best of {choice.tried} readings, tried on other goals.")
+    elif choice.tried > 1:
+        lines.append(f"It was chosen among {choice.tried} readings, by playing other goals.")
         if choice.rival:
-            lines.append(f"The choice is {_doubt(choice)}.")
+            rival = _difference(choice.rival, choice.reading)
+            lines.append(f"The choice is close: {rival} plays about as well.")
     return " ".join(lines)

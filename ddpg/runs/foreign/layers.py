@@ -22,6 +22,8 @@ ACTIVATIONS = {
     "selu": nn.SELU,
     "gelu": nn.GELU,
     "silu": nn.SiLU,
+    "sigmoid": nn.Sigmoid,
+    "softplus": nn.Softplus,
     "rrelu": nn.RReLU,  # a leak of 0.23 when it plays, so also near PReLU and LeakyReLU(0.2)
 }
 NORM_SIDES = ("before", "after", "unused")
@@ -45,9 +47,7 @@ class Linear:
 
     @cached_property
     def module(self) -> nn.Module:
-        layer = nn.utils.skip_init(nn.Linear, self.fan_in, self.width, "bias" in self.tensors)
-        layer.load_state_dict(self.tensors)
-        return layer
+        return Affine(**self.tensors)
 
 
 @dataclass(eq=False)
@@ -70,6 +70,21 @@ class Norm:
         norm = (nn.BatchNorm1d if "running_mean" in self.tensors else nn.LayerNorm)(self.width)
         norm.load_state_dict(self.tensors, strict=False)  # weight and bias are optional
         return norm.eval()
+
+
+class Affine(nn.Module):
+    """A linear layer that is made from its weights, and so draws no random numbers."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self.register_buffer("weight", weight.float().contiguous())
+        self.register_buffer("bias", torch.zeros(len(weight)) if bias is None else bias.float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight, self.bias)
 
 
 class Scaling(nn.Module):

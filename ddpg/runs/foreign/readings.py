@@ -16,6 +16,11 @@ from .norms import likely_places, widths_of
 _STAGES = {name: kind().eval() for name, kind in (ACTIVATIONS | {"none": nn.Identity}).items()}
 _BOUNDS = {name: kind() for name, kind in BOUNDS.items()}
 NOTHING = _STAGES["none"]
+# Points by which a reading must beat the usual one. A wrong reading of a middling actor can play
+# two points better than the true one, so the less common it is, the more it has to show.
+RARE = 2.5
+HANDICAPS = {"relu": 0.0, "leaky_relu": 0.5, "tanh": 0.5, "elu": 1.5, "clip": 0.5}
+HANDICAPS |= {"before": 0.0, "after": 0.2, "unused": 0.3, "moved": 1.0}
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Reading:
     activations: tuple[str, ...]  # one for each hidden layer
     slots: tuple[Slot, ...]
     bound: str
-    handicap: float = field(default=0.0, compare=False)  # points by which it must beat the usual
+    handicap: float = field(default=0.0, compare=False)
 
     def stages(self) -> list[nn.Module]:
         """All readings of a chain have equally many, some of them `NOTHING`."""
@@ -84,6 +89,11 @@ class Reading:
         norms = " and ".join(dict.fromkeys(sides))
         return activation, norms and f"norm {norms}", self.bound
 
+    def resembles(self, other: "Reading") -> bool:
+        """Whether they differ only in a leak of 0.01 or in the bound, which play barely shows."""
+        own, others = ([a.removeprefix("leaky_") for a in r.activations] for r in (self, other))
+        return (self.chain, self.slots, own) == (other.chain, other.slots, others)
+
     def __str__(self) -> str:
         return ", ".join(filter(None, self.words()))
 
@@ -104,26 +114,28 @@ def plain_readings(layers: Layers, chain: Chain, known: Known) -> list[Reading]:
             elif own != "unused" and any(slot[1:] == (place, own) for slot in slots):
                 own = "after" if own == "before" else "before"
             slots.append(Slot(norm, place, own))
-        rarity = 0.2 * min([*ACTIVATIONS].index(activation), 3) + 0.1 * NORM_SIDES.index(side)
+        handicap = HANDICAPS.get(activation, RARE) + HANDICAPS[side]
         activations = (activation,) * (len(chain) - 1)
-        readings.append(Reading(inputs, chain, activations, tuple(slots), bound, rarity))
+        readings.append(Reading(inputs, chain, activations, tuple(slots), bound, handicap))
     return list(dict.fromkeys(readings))
 
 
 def other_bound(reading: Reading, known: Known) -> list[Reading]:
-    return [] if known.bound else [replace(reading, bound="clip", handicap=reading.handicap + 0.2)]
+    clipped = replace(reading, bound="clip", handicap=reading.handicap + HANDICAPS["clip"])
+    return [] if known.bound else [clipped]
 
 
 def variations(reading: Reading, known: Known) -> Iterator[Reading]:
     """Readings that differ from this one in a single norm or activation. Few authors mix them."""
-    odd = replace(reading, handicap=reading.handicap + 1.5)
     taken = {slot[1:] for slot in reading.slots if slot.side != "unused"}
     for k, slot in enumerate(reading.slots):
         for (place, width), side in product(enumerate(widths_of(reading.chain)), NORM_SIDES):
             free = place == slot.place if side == "unused" else (place, side) not in taken
             if free and width == slot.norm.width and known.norm_side in (None, side):
-                moved = Slot(slot.norm, place, side)
-                yield replace(odd, slots=(*odd.slots[:k], moved, *odd.slots[k + 1 :]))
+                slots = (*reading.slots[:k], Slot(slot.norm, place, side), *reading.slots[k + 1 :])
+                yield replace(reading, slots=slots, handicap=reading.handicap + HANDICAPS["moved"])
     if not known.activation:
-        for k, name in product(range(len(odd.activations)), ("relu", "tanh", "none")):
-            yield replace(odd, activations=(*odd.activations[:k], name, *odd.activations[k + 1 :]))
+        names = reading.activations
+        for k, name in product(range(len(names)), ("relu", "tanh", "none")):
+            mixed = (*names[:k], name, *names[k + 1 :])
+            yield replace(reading, activations=mixed, handicap=reading.handicap + RARE)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...envs import sizes
 from ...envs.episodes import episode_seed
 from ...envs.reacher.env import EPISODE_STEPS, VectorReacher
 from ...support.machine import one_thread
@@ -16,8 +17,8 @@ from .layers import Layers
 from .readings import NOTHING, Known, Reading, other_bound, plain_readings, variations
 
 CHOOSING = 100  # the purpose of these episodes' seeds: no test plays their goals
-HEAT, FINAL = (12, 150), (32, 400)  # arms and steps, for each reading
-MAX_ENTRIES, FINALISTS, SETTLING = 64, 3, 20
+HEAT, FINAL = (16, 150), (40, 400)  # arms and steps, for each reading
+MAX_ENTRIES, FINALISTS, SETTLING = 96, 4, 20
 ROUND_BUDGET = 2e10  # multiplications: large networks get fewer arms, then fewer steps
 CHANCE, WEAK, STRONG = 3.0, 20.0, 36.0  # scores
 CLOSE, MAX_LUCK = 1.0, 1.0  # differences of scores
@@ -51,8 +52,6 @@ def choose(layers: Layers, chains: Sequence[Chain], known: Known) -> Choice:
         for reading in plain[chain]
         if known.activation or {*reading.activations} <= {"relu", "tanh"}
     ]
-    if len(entries) == 1 and known.bound:
-        return Choice(usual)
     try:
         ranking = _heats(entries, plain, known)
         best = list(dict.fromkeys([usual, *ranking[:FINALISTS]]))
@@ -69,18 +68,22 @@ def choose(layers: Layers, chains: Sequence[Chain], known: Known) -> Choice:
     if scores[winner].mean() < CHANCE:  # the luckiest of many would flatter an untrained actor
         return Choice(usual, tried, weak=True)
     leads = {r: scores[winner] - scores[r] for r in finalists if r is not winner}
-    close = (r for r, lead in leads.items() if lead.mean() < max(CLOSE, _luck(lead)))
-    return Choice(winner, tried, next(close, None), scores[winner].mean() < WEAK)
+    close = [r for r, lead in leads.items() if lead.mean() < max(CLOSE, _luck(lead))]
+    closest = min(close, key=lambda r: (r.resembles(winner), r.handicap), default=None)
+    return Choice(winner, tried, closest, scores[winner].mean() < WEAK)
 
 
 def _heats(
     entries: list[Reading], plain: dict[Chain, list[Reading]], known: Known
 ) -> list[Reading]:
     """All that were played, best first. Each later heat tries what is near the leader."""
-    usual = entries[0]
     merit: dict[Reading, float] = {}
     for _ in range(3):
-        entries = [r for r in dict.fromkeys(entries) if r not in merit][:MAX_ENTRIES]
+        likeliest = dict.fromkeys(sorted(entries, key=lambda reading: reading.handicap))
+        entries = [reading for reading in likeliest if reading not in merit][:MAX_ENTRIES]
+        entries.sort(
+            key=lambda r: ([*plain].index(r.chain), r.activations)
+        )  # neighbours share their stages
         if not entries:
             break
         for reading, scores in zip(entries, play(entries, *HEAT), strict=True):
@@ -88,7 +91,8 @@ def _heats(
         leader = max(merit, key=merit.__getitem__)
         entries = list(plain[leader.chain])
         if merit[leader] < STRONG:
-            entries += variations(leader if merit[leader] > CHANCE else usual, known)
+            common = [r for r in entries if r.activations == entries[0].activations]
+            entries += [other for r in (leader, *common) for other in variations(r, known)]
     return sorted(merit, key=merit.__getitem__, reverse=True)
 
 
@@ -112,7 +116,7 @@ def play(readings: Sequence[Reading], arms: int, steps: int) -> np.ndarray:
     states, _ = env.reset(options={"observations": np.tile(goals, (len(readings), 1))})
     groups = [list(group) for _, group in groupby(readings, lambda reading: reading.chain)]
     networks = [_side_by_side(group, arms) for group in groups]
-    rows, action_size = [arms * len(group) for group in groups], env.action_space.shape[1]
+    rows, action_size = [arms * len(group) for group in groups], sizes(env)[1]
     earned = np.zeros(env.num_envs)
     for step in range(steps):
         parts = zip(networks, torch.from_numpy(states).split(rows), strict=True)
