@@ -22,6 +22,7 @@ COMMANDS = (
     "train",
     "test",
     "replay",
+    "play",
     "study",
     "compare",
     "init",

@@ -1,0 +1,60 @@
+"""Run the simulator live in a browser, and get in an actor's way."""
+
+import argparse
+import time
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..settings.loading import load_settings
+from ..support.files import user_path
+from .flags import actor_and_settings, add_reading, add_settings
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "checkpoints",
+        nargs="*",
+        type=user_path,
+        metavar="CHECKPOINT",
+        help="Actors' files to swap between. A run's folder gives all its snapshots.",
+    )
+    parser.add_argument("--no-browser", action="store_true", help="Only print the address.")
+    add_reading(parser)
+    add_settings(parser, ("seed", "goal_size", "goal_speed"))
+
+
+def run(flags: dict[str, Any]) -> int:
+    from ..show.replay.playground import Playground
+    from ..show.replay.server import Server
+
+    browser = not flags.pop("no_browser", False)
+    given = flags.pop("checkpoints", None)
+    given = given or [load_settings(flags.get("settings")).general_params.checkpoint]
+    loaded = {
+        name: actor_and_settings(flags | {"checkpoint": path})
+        for name, path in _named(given).items()
+    }
+    _, settings = next(iter(loaded.values()))
+    server = Server(Playground({name: actor for name, (actor, _) in loaded.items()}, settings))
+    with suppress(KeyboardInterrupt):
+        print(f"The playground is at {server.address}\nCtrl-C stops it.", flush=True)
+        if browser:
+            webbrowser.open(server.address)
+        while True:
+            time.sleep(1)  # Windows can interrupt a sleep, but not a wait for a thread
+    server.stop()
+    return 0
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    """Each file by its path, and each run's snapshots from the last to the first."""
+    from ..runs.run import ABOUT, Run
+
+    named: dict[str, Path] = {}
+    for path in paths:
+        snapshots = Run(path).snapshots if (path / ABOUT).is_file() else {}
+        found = {f"{path}: {name}": snapshots[name] for name in reversed(snapshots)}
+        named |= found or {str(path): path}
+    return named

@@ -1,0 +1,175 @@
+"""The notebook's cells for watching actors."""
+
+import html
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+from IPython.display import Image, display
+
+from ...errors import UserError
+from ...runs.foreign.layers import ACTIVATIONS, NORM_SIDES
+from ...runs.weights import load_actor
+from ...settings.schema import Settings
+from ...support.files import user_path
+from .episode import MAX_ARMS, Replay
+from .figure import critic_figure
+from .page import framed
+from .playground import Playground
+from .server import Server
+
+Checkpoints = Mapping[str, str | Path]
+SIDE_BY_SIDE_STEPS = 60
+_playgrounds: list[Server] = []  # the one that is running, if any
+
+
+class Live(widgets.VBox):
+    """Widgets that leave a line of advice wherever there is no kernel to show them."""
+
+    def __repr__(self) -> str:
+        return "Run this cell to see its controls."
+
+
+def side_by_side(
+    checkpoints: Checkpoints, settings: Settings, arms: int = 3, *, learner: str | None = None
+) -> None:
+    """A player of the first `arms`, then an animation for viewers that run no scripts."""
+    with _errors_printed():
+        if arms < 1:
+            raise UserError(f"arms must be 1 or more, not {arms}")
+        scored = max(arms, min(settings.env_params.arms, 20))
+        replay = Replay(checkpoints, settings, learner=learner, arms=scored)
+        _show_player(replay, replay.page(arms), "Side by side")
+        display(Image(replay.animation("png", SIDE_BY_SIDE_STEPS)))
+
+
+def critic_view(
+    checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None
+) -> None:
+    """A player with each actor's critic beside it, then one moment of it as a figure.
+
+    Of a run's snapshots it takes two: the first that had learned something, and the last.
+    """
+    names = list(checkpoints)
+    if len(names) > 2 and names[0] == "untrained":
+        checkpoints = {name: checkpoints[name] for name in (_early(names), names[-1])}
+    with _errors_printed():
+        replay = Replay(checkpoints, settings, learner=learner, arms=1)
+        _show_player(replay, replay.page(critic=True), "The critic's view")
+        display(Image(critic_figure(replay)))
+
+
+def playground(checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None) -> None:
+    """Start the live playground, in place of any that this kernel has running, and return."""
+    while _playgrounds:
+        _playgrounds.pop().stop()
+    with _errors_printed():
+        server = Server(Playground(checkpoints, settings, learner=learner))
+        _playgrounds.append(server)
+        display(Live([widgets.HTML(framed(server.page, "Playground"))]))
+
+
+def replay_controls(
+    checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None
+) -> widgets.VBox:
+    """A player, with controls for the checkpoint and the goal."""
+    return Chooser(checkpoints, settings, learner)
+
+
+class Chooser(Live):
+    """The menu and the file take turns: whichever was set last plays, and the other is blank."""
+
+    def __init__(self, checkpoints: Checkpoints, settings: Settings, learner: str | None) -> None:
+        self.checkpoints, self.settings, self.learner = checkpoints, settings, learner
+        self.moved: dict[str, float] = {}  # until its slider moves, a key is the actor's own
+        self.view_key, self.busy = secrets.token_hex(8), False
+        lazy: dict[str, Any] = {"continuous_update": False}
+        self.choice = widgets.Dropdown(options=list(checkpoints), description="checkpoint")
+        self.file = widgets.Text(
+            description="or a file", placeholder="anyone's actor.pth, then Enter", **lazy
+        )
+        self.sliders = {
+            "goal_size": widgets.FloatSlider(5, min=1, max=10, step=0.5, **lazy),
+            "goal_speed": widgets.FloatSlider(1, min=0, max=5, step=0.25, **lazy),
+        }
+        self.readings = [
+            widgets.Dropdown(options={"automatic": None} | {k: k for k in names}, description=label)
+            for label, names in {"activation": ACTIVATIONS, "norm side": NORM_SIDES}.items()
+        ]
+        self.reading_row = _row(*self.readings)
+        self.status, self.player = widgets.HTML(), widgets.HTML()
+        rows = [_row(self.choice, self.file), self.reading_row, _row(*self.sliders.values())]
+        super().__init__([*rows, self.status, self.player])
+        for key, slider in self.sliders.items():
+            slider.description = key.replace("_", " ")
+        for control in (self.choice, self.file, *self.readings, *self.sliders.values()):
+            control.observe(lambda change: self.refresh(change.owner), "value")
+        self.file.on_msg(self._entered)
+        self.refresh()
+
+    def refresh(self, changed: widgets.Widget | None = None) -> None:
+        if self.busy:  # this method set the control itself
+            return
+        self.busy, self.status.value = True, '<span role="status">Playing the episode…</span>'
+        try:
+            self._follow(changed)
+            self.player.value = framed(self._replay().page(view_key=self.view_key), "Replay")
+        except (UserError, OSError) as error:
+            self.player.value = f'<p role="alert">{html.escape(str(error))}</p>'
+        finally:
+            self.busy, self.status.value = False, "&nbsp;"
+
+    def _entered(self, file: widgets.Text, message: dict[str, Any], buffers: Any) -> None:
+        """Enter on an unchanged path reads the file again."""
+        if message.get("event") == "submit" and file.value:
+            self.refresh()
+
+    def _follow(self, changed: widgets.Widget | None) -> None:
+        if changed == self.choice:
+            self.file.value = ""
+        if changed == self.file:
+            self.choice.index = None if self.file.value.strip() or not self.checkpoints else 0
+        if changed in (self.choice, self.file):
+            for reading in self.readings:
+                reading.index = 0
+        self.reading_row.layout.display = None if self.file.value else "none"
+        self.moved |= {key: each.value for key, each in self.sliders.items() if each is changed}
+
+    def _replay(self) -> Replay:
+        typed = self.file.value.strip().strip("\"'")
+        if not typed and self.choice.value is None:
+            raise UserError("Choose a checkpoint, or type the path of a file.")
+        name = typed or self.choice.value
+        path = user_path(typed or self.checkpoints[name]).absolute()
+        actor = load_actor(path, *(reading.value for reading in self.readings))
+        arms = min(self.settings.env_params.arms, MAX_ARMS)
+        replay = Replay({name: actor}, self.settings, learner=self.learner, arms=arms, **self.moved)
+        for key, slider in self.sliders.items():
+            value = getattr(replay.settings.env_params, key)
+            slider.min, slider.max = min(slider.min, value), max(slider.max, value)
+            slider.value = value
+        return replay
+
+
+def _early(names: list[str]) -> str:
+    return names[1] if names[1] != "best" else names[0]
+
+
+def _row(*controls: widgets.Widget) -> widgets.HBox:
+    return widgets.HBox(controls, layout={"flex_flow": "row wrap"})
+
+
+def _show_player(replay: Replay, page: str, title: str) -> None:
+    display({"text/html": framed(page, title), "text/plain": repr(replay)}, raw=True)
+
+
+@contextmanager
+def _errors_printed() -> Iterator[None]:
+    """A task that cannot be drawn should not stop the cells after this one."""
+    try:
+        yield
+    except UserError as error:
+        print(error)

@@ -1,0 +1,63 @@
+"""One moment of the critic's view as a still figure, for viewers that run no scripts."""
+
+import io
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .critic import LINKS, CriticView, heights_and_arrows
+from .episode import BANDS, Replay
+
+STEP, CHART_STEPS = 8, 160
+
+
+def critic_figure(replay: Replay, step: int = STEP) -> bytes:
+    """A row for each actor: its critic's maps at this step, and its estimates along the way."""
+    step = min(step, replay.steps - 1)
+    figure = Figure((11, 3.1 * len(replay.actors)), 80, layout="constrained")
+    rows = figure.subfigures(len(replay.actors), squeeze=False)[:, 0]
+    for name, row in zip(replay.actors, rows, strict=True):
+        view = replay.critic_view(name)
+        row.suptitle(
+            f"{replay.title(name)}, at step {step} ({replay.environment})",
+            weight="bold",
+            parse_math=False,
+        )
+        *maps, chart = row.subplots(1, 3, width_ratios=(1, 1, 2))
+        _draw_maps(maps, view, step)
+        _draw_chart(chart, view, step)
+    data = io.BytesIO()
+    figure.savefig(data, format="png")
+    return data.getvalue()
+
+
+def _draw_maps(panels: list[Axes], view: CriticView, step: int) -> None:
+    choices = view.actions[step].reshape(-1, 2)
+    for axes, (link, (x, y)), choice in zip(panels, LINKS.items(), choices, strict=True):
+        axes.set(title=link, xlabel=f"torque {x}", ylabel=f"torque {y}", aspect=1)
+        axes.set(xlim=(-1, 1), ylim=(-1, 1), xticks=(-1, 0, 1), yticks=(-1, 0, 1))
+        axes.plot(*choice, "o", color="white", mec="black", ms=9, clip_on=False, zorder=4)
+    if view.maps is None or view.slopes is None:
+        return
+    maps = view.maps[step]
+    (arrows,) = heights_and_arrows(maps[None], view.slopes[step][None])[1]
+    torques = np.linspace(-1, 1, maps.shape[-1])
+    levels = np.linspace(maps.min(), maps.max() + 1e-6, BANDS + 1)
+    for axes, values, choice, arrow in zip(panels, maps, choices, arrows, strict=True):
+        bands = axes.contourf(torques, torques, values, levels, cmap="viridis")
+        drawn = axes.arrow(*choice, *arrow, width=0.035, length_includes_head=True)
+        drawn.set(facecolor="white", edgecolor="black", linewidth=0.7, clip_on=False, zorder=3)
+    panels[-1].figure.colorbar(bands, ax=panels[-1], label="Q", ticks=levels[::6], format="%.3f")
+
+
+def _draw_chart(axes: Axes, view: CriticView, step: int) -> None:
+    axes.plot(view.earned[:CHART_STEPS], color="tab:green", label="really earned")
+    if view.estimates is not None:
+        label = f"the critic's {view.symbol}"
+        axes.plot(view.estimates[:CHART_STEPS], color="tab:orange", label=label)
+    axes.axvline(step, color="black", lw=0.8)
+    axes.set(xlabel="step", ylabel="discounted return")
+    axes.set_title(textwrap.fill(view.why, 70), size=9)
+    axes.legend()

@@ -1,0 +1,140 @@
+// Keeps the clock and the arm's state, and asks playground.py for the steps that are due.
+const PACE_STEPS = 100, KEPT_STEPS = 2 * PACE_STEPS;
+const [scene, actor, play] = ["scene", "actor", "play"].map(byId);
+let rows = [], rewards = [], state = null, pose = null;
+let clock = 0, forgotten = 0, paceFrom = 1; // in steps; `rows` starts at step `forgotten`
+let playing = true, asking = false, shove = false, restart = true;
+let held = null; // { part: "goal" or "hand", plane, grip, at }
+let dropped = null; // where the goal was let go, until the simulator has been told
+
+const dials = Object.entries(data.dials).map(([name, { label, ...range }]) => {
+  const dial = Object.assign(document.createElement("label"), { className: "dial", textContent: label });
+  const output = document.createElement("output");
+  const input = Object.assign(document.createElement("input"), { type: "range", id: name, ...range });
+  input.oninput = () => ([output.value, stage.stale] = [input.valueAsNumber.toFixed(2), true]);
+  output.value = input.valueAsNumber.toFixed(2);
+  dial.htmlFor = name;
+  dial.append(output, input);
+  byId("dials").append(dial);
+  return input;
+});
+const stage = new Stage([scene], 1);
+const goalSize = () => byId("goal_size").valueAsNumber;
+
+async function ask(steps) {
+  const starting = restart, goal = held?.part === "goal" ? held.at : dropped;
+  const move = {
+    ...Object.fromEntries(dials.map((dial) => [dial.id, dial.valueAsNumber])),
+    ...(held?.part === "goal" && { goal_speed: 0 }),
+    actor: actor.selectedIndex,
+    state: starting ? null : state,
+    goal: goal && [goal.x, goal.z],
+    pull: held?.part === "hand" ? held.at.toArray() : null,
+    shove,
+    steps,
+  };
+  [asking, shove, restart, dropped] = [true, false, false, null];
+  try {
+    const reply = await fetch(data.address, { method: "POST", body: JSON.stringify(move) });
+    if (!reply.ok) return stop(await reply.text());
+    const answer = await reply.json();
+    if (starting) [rows, rewards, clock, forgotten, paceFrom] = [[], [], 0, 0, 0];
+    [rows, rewards, state] = [rows.concat(answer.points), rewards.concat(answer.rewards), answer.state];
+    const old = Math.max(rows.length - KEPT_STEPS, 0);
+    [rows, rewards, forgotten] = [rows.slice(old), rewards.slice(old), forgotten + old];
+    stage.stale = true;
+  } catch {
+    stop("The playground has stopped, or runs on another machine. Run its cell, or ddpg play, to start it here.");
+    byId("app").hidden = true;
+  } finally {
+    asking = false;
+  }
+}
+
+function stop(reason) {
+  setPlaying(false);
+  warn(reason);
+}
+
+function setPlaying(on) {
+  playing = on;
+  play.textContent = on ? "Pause" : "Play";
+  warn("");
+}
+
+function draw() {
+  const time = clamp(clock - forgotten, 0, rows.length - 1), step = Math.floor(time);
+  pose = poseAt(rows, time, 0, rewards[Math.ceil(time)] > 0);
+  if (held?.part === "goal") pose.goal.set(held.at.x, pose.goal.y, held.at.z);
+  if (held?.part === "hand") pose.trail = [pose.hand, held.at]; // the rope
+  stage.draw([[pose]], goalSize());
+  const recent = rewards.slice(Math.max(step + 1 - PACE_STEPS, paceFrom - forgotten, 0), step + 1);
+  const pace = (recent.reduce((sum, paid) => sum + paid, 0) / recent.length) * data.episodeSteps;
+  byId("pace").textContent = recent.length ? pace.toFixed(1) : "";
+  byId("pace").classList.toggle("paying", pose.lit);
+  const away = pose.hand.distanceTo(pose.goal).toFixed(1), out = Math.hypot(pose.goal.x, pose.goal.z).toFixed(1);
+  byId("status").textContent = `step ${forgotten + step}; goal ${out} from the axis, ${away} from the hand`;
+}
+
+function choose() {
+  const { name, note } = data.actors[actor.selectedIndex];
+  [byId("name").textContent, byId("footer").textContent, paceFrom] = [name, note, forgotten + rows.length];
+}
+
+function partUnder(event) {
+  const ray = stage.ray(event), touches = (at, radius) => ray.intersectsSphere(new THREE.Sphere(at, radius));
+  if (!pose) return null;
+  if (touches(pose.hand, 1.1 * shape.hand)) return "hand";
+  return touches(pose.goal, Math.max(goalSize() / 2, 1.5)) ? "goal" : null;
+}
+
+// The goal slides on its own level. The hand is pulled across the screen.
+byId("tiles").addEventListener("pointerdown", (event) => {
+  const part = event.button === 0 && partUnder(event);
+  if (!part) return;
+  event.stopPropagation(); // or the camera would orbit
+  const at = pose[part].clone(), normal = part === "goal" ? UP : stage.camera.getWorldDirection(new Vector3());
+  const grip = stage.ray(event).closestPointToPoint(at, new Vector3());
+  held = { part, at, grip: at.clone().sub(grip), plane: new THREE.Plane().setFromNormalAndCoplanarPoint(normal, grip) };
+  scene.setPointerCapture(event.pointerId);
+  setPlaying(true);
+}, { capture: true });
+scene.onpointermove = (event) => {
+  scene.style.cursor = held || partUnder(event) ? "move" : "";
+  const at = held && stage.ray(event).intersectPlane(held.plane, new Vector3());
+  if (at) held.at = at.add(held.grip).clampLength(0, data.farthest);
+};
+scene.onlostpointercapture = () => ([dropped, held] = [held?.part === "goal" ? held.at : null, null]);
+scene.addEventListener("keydown", (event) => {
+  const way = { a: [-1, 0], d: [1, 0], w: [0, -1], s: [0, 1] }[event.key];
+  if (!way || !pose || event.ctrlKey || event.metaKey || event.altKey) return;
+  const along = new Vector3(way[0], 0, way[1]).applyAxisAngle(UP, stage.angle[0]);
+  dropped = along.add(dropped ?? new Vector3().fromArray(rows.at(-1), 6)).clampLength(0, data.farthest);
+  setPlaying(true);
+});
+
+actor.hidden = data.actors.length === 1;
+for (const { name } of data.actors) actor.add(new Option(name));
+actor.onchange = choose;
+play.onclick = () => setPlaying(!playing);
+byId("shove").onclick = () => setPlaying((shove = true));
+byId("reset").onclick = () => {
+  for (const dial of dials) {
+    dial.value = data.dials[dial.id].value;
+    dial.oninput();
+  }
+  setPlaying((restart = true));
+};
+choose();
+stage.arrange(1, 0.55); // from higher up, the goal is easier to place
+
+animate((seconds) => {
+  if (playing) {
+    const passed = seconds * data.stepsPerSecond, known = forgotten + rows.length - 1;
+    clock = Math.min(clock + passed, known + data.mostSteps);
+    const due = Math.ceil(clock + 0.5 + 2 * passed - known); // enough to last until the next answer
+    if (!asking && (due > 0 || restart)) ask(clamp(due, 1, data.mostSteps));
+    stage.stale = true;
+  }
+  if (stage.stale && rows.length) draw();
+});
