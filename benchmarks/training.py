@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import count
 
 from .timing import in_turns, pin_one_core
@@ -13,9 +14,12 @@ pin_one_core()
 import numpy as np  # noqa: E402
 
 from ddpg import load_settings, make_env  # noqa: E402
+from ddpg.envs import task_of  # noqa: E402
 from ddpg.envs.reacher.env import EPISODE_STEPS  # noqa: E402
-from ddpg.training import make_learner, train_episode  # noqa: E402
+from ddpg.training import train_episode  # noqa: E402
 from ddpg.variants.fast import tiles as products  # noqa: E402
+from ddpg.variants.fast.update import by_hand  # noqa: E402
+from ddpg.variants.table import make_learner  # noqa: E402
 
 from .peers import PEERS, Peer  # noqa: E402
 
@@ -26,8 +30,13 @@ def ours(**changes: object) -> Callable[[], float]:
     """A function that trains one more episode, and returns its score."""
     settings = load_settings(**changes)
     env, numbers = make_env(settings), count(1)
-    learner = make_learner(settings, env)
-    return lambda: train_episode(env, learner, settings, next(numbers)).score
+    learner = make_learner(settings, task_of(env, settings))
+
+    def episode() -> float:
+        with by_hand(learner) if settings.agent_params.fast_update else nullcontext():
+            return train_episode(env, learner, settings, next(numbers)).score
+
+    return episode
 
 
 def matrix_products(dot: Callable[..., object]) -> Callable[[], None]:

@@ -23,6 +23,7 @@ _HOMES = {
     "make_env": "envs",
     "run_study": "study",
     "train": "training",
+    "write_report": "show.report",
 }
 __all__ = list(_HOMES)
 

@@ -1,65 +1,94 @@
-"""DDPG (Lillicrap et al., 2016), with TD3's changes (Fujimoto et al., 2018) as switches."""
-
-from copy import deepcopy
-from typing import Any
+"""DDPG (Lillicrap et al., 2016), with a method for each equation. Edit one, and it trains."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
 
 from .buffer import Batch, ReplayBuffer
 from .envs.episodes import Step
-from .envs.reacher.mirrors import with_mirror_images
-from .learner import Learner, Pace, adam, descend
+from .envs.task import Task
+from .learner import Learner, adam, descend, learning, paired, traced
 from .networks import Actor, Critic
-from .noise import make_noise
-from .settings.schema import AgentParams
-
-OBSERVE_EVERY = 25  # steps between updates of the input scaling: neighbouring states are alike
+from .noise import GaussianNoise, OUNoise
+from .settings.schedules import Pace
+from .settings.schema import Settings
 
 
 class Agent(Learner):
     """Acts with noise, remembers every step, and learns from batches of memories."""
 
-    actor: Actor
-
-    def __init__(
-        self,
-        params: AgentParams,
-        state_size: int,
-        action_size: int,
-        arms: int,
-        seed: int = 0,
-        device: str = "cpu",
-    ) -> None:
-        super().__init__(params, state_size, seed, device)
-        p, inputs, generator = params, self.inputs, self.generator
-        self.actor = Actor(inputs, p.actor_layers, action_size, generator, p.norm)
-        self.critics = nn.ModuleList(
-            Critic(inputs, p.critic_layers, action_size, generator, p.norm, p.action_layer)
-            for _ in range(2 if p.twin_critics else 1)
-        )
-        self.critic = self.critics[0]
-        # Networks rest in evaluation mode. The targets share the one input scaling.
-        self.networks = nn.ModuleList([self.actor, self.critics]).to(device).eval()
-        self.targets = deepcopy(self.networks, {id(inputs): inputs})
-        self.target_actor: Any = self.targets[0]
-        self.target_critics: Any = self.targets[1]
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        p = self.params
+        self.actor = self.make_actor().to(self.device).eval()
+        self.critic = self.make_critic().to(self.device).eval()
+        self.target_actor, self.target_critic = self.copy(self.actor), self.copy(self.critic)
         self.actor_optimizer = adam(self.actor, p.actor_lr)
-        self.critic_optimizer = adam(self.critics, p.critic_lr)
-        self.noise = make_noise(p, (arms, action_size), self.actor)
-        self.buffer = ReplayBuffer(p.buffer_size, state_size, action_size, p.gamma, p.n_step)
+        self.critic_optimizer = adam(self.critic, p.critic_lr, p.weight_decay)
+        self.noise, self.buffer = self.make_noise(), self.make_buffer()
         self.steps = self.updates = 0
 
-    def begin_episode(self, seed: int, pace: Pace) -> None:
-        super().begin_episode(seed, pace)
-        self.noise.reset(int(self.rng.integers(2**63)), pace.noise_scale)
-        self.buffer.rng = np.random.default_rng(self.rng.integers(2**63))
+    # The parts
+
+    def make_actor(self, kind: type[Actor] = Actor) -> nn.Module:
+        p, actions = self.params, self.task.action_size
+        return kind(self.inputs, p.actor_layers, actions, self.generator, p.norm, p.activation)
+
+    def make_critic(self, kind: type[Critic] = Critic, outputs: int = 1) -> nn.Module:
+        p, actions = self.params, self.task.action_size
+        design = p.norm, p.action_layer, p.activation, outputs
+        return kind(self.inputs, p.critic_layers, actions, self.generator, *design)
+
+    def make_noise(self) -> GaussianNoise:
+        p = self.params
+        return OUNoise((self.task.arms, self.task.action_size), p.noise_sigma, p.ou_theta, p.ou_dt)
+
+    def make_buffer(self, kind: type[ReplayBuffer] = ReplayBuffer) -> ReplayBuffer:
+        p, task = self.params, self.task
+        return kind(p.buffer_size, task.state_size, task.action_size, p.gamma, p.n_step)
+
+    # The equations
+
+    def value(self, states: Tensor, actions: Tensor) -> Tensor:
+        """Q(s, a)"""
+        return self.critic(states, actions)
+
+    def next_action(self, next_states: Tensor) -> Tensor:
+        """μ'(s')"""
+        return self.target_actor(next_states)
+
+    def next_value(self, next_states: Tensor) -> Tensor:
+        """Q'(s', μ'(s'))"""
+        return self.target_critic(next_states, self.next_action(next_states))
 
     @torch.no_grad()
-    def greedy(self, states: np.ndarray) -> np.ndarray:
-        return self.actor(self.tensor(states)).cpu().numpy()
+    def target(self, batch: Batch[Tensor]) -> Tensor:
+        """y = c r + γ Q'(s', μ'(s')), where c is the reward's scale."""
+        rewards = self.params.reward_scale * batch.rewards
+        return rewards + batch.discounts * self.next_value(batch.next_states)
+
+    def td_error(self, batch: Batch[Tensor]) -> Tensor:
+        """Q(s, a) - y"""
+        return self.value(batch.states, batch.actions) - self.target(batch)
+
+    def critic_loss(self, batch: Batch[Tensor]) -> Tensor:
+        """The mean of (Q(s, a) - y)²."""
+        return self.td_error(batch).square().mean()
+
+    def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
+        """The mean of -Q(s, μ(s)), plus a cost on z that keeps μ = tanh z off its flat ends."""
+        actions, _, z = traced(self.actor, batch.states)
+        penalty = self.params.tanh_penalty * z.square().mean()
+        return -self.value(batch.states, actions).mean() + penalty
+
+    @torch.no_grad()
+    def soft_update(self) -> None:
+        """w' ← w' + τ (w - w')"""
+        for target, network in (self.target_actor, self.actor), (self.target_critic, self.critic):
+            for slow, quick in paired(target, network):
+                slow.lerp_(quick, self.params.tau)
+
+    # The loop
 
     def act(self, states: np.ndarray) -> np.ndarray:
         """The actor's choice, with noise, kept within the limits."""
@@ -67,79 +96,30 @@ class Agent(Learner):
 
     def step(self, step: Step) -> None:
         """Remember a step of all arms, then make the updates that are due."""
-        if self.params.mirror:
-            step = with_mirror_images(step)
         self.buffer.add(step)
-        if self.steps % OBSERVE_EVERY == 0:
-            self.inputs.observe(self.tensor(step.states))
         self.steps += 1
-        rate = self.pace.updates_per_step
-        if len(self.buffer) >= self.params.batch_size:
-            for _ in range(int(self.steps * rate) - int((self.steps - 1) * rate)):
-                self.learn(self.buffer.sample(self.params.batch_size))
+        for _ in range(self.updates_due()):
+            self.learn(self.buffer.sample(self.params.batch_size))
+
+    def updates_due(self) -> int:
+        ready = len(self.buffer) >= self.params.batch_size
+        return self.pace.updates_at(self.steps) if ready else 0
 
     def learn(self, sample: Batch[np.ndarray]) -> None:
         """One update: the critic, and then, every `actor_every` times, the actor and targets."""
         batch = Batch(*map(self.tensor, sample))
-        self.critics.train()  # train() and eval() matter only to batch norm
-        self.critic_losses.append(descend(self.critic_optimizer, self.critic_loss(batch)))
-        self.critics.eval()
+        with learning(self.critic):
+            self.critic_losses.append(descend(self.critic_optimizer, self.critic_loss(batch)))
         self.updates += 1
         if self.updates % self.params.actor_every == 0:
-            self.actor.train()
-            self.actor_losses.append(descend(self.actor_optimizer, self.actor_loss(batch)))
-            self.actor.eval()
+            with learning(self.actor):
+                self.actor_losses.append(descend(self.actor_optimizer, self.actor_loss(batch)))
             self.soft_update()
 
-    def critic_loss(self, batch: Batch[Tensor]) -> Tensor:
-        """The mean of (Q(s, a) - y)², where y = r + γⁿ Q'(s', μ'(s'))."""
-        with torch.no_grad():
-            next_actions = self.target_actor(batch.next_states)
-            if self.params.target_noise:  # TD3
-                next_actions = (next_actions + self.tensor(self.smoothing())).clamp(-1, 1)
-            next_values = [q(batch.next_states, next_actions) for q in self.target_critics]
-            next_value = torch.stack(next_values).amin(0)  # DDPG has one critic, TD3 two
-            y = self.params.reward_scale * batch.rewards + batch.discounts * next_value
-        return torch.stack(
-            [mse_loss(q(batch.states, batch.actions), y) for q in self.critics]
-        ).sum()
-
-    def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
-        """The mean of -Q(s, μ(s)), plus a penalty that keeps tanh off its flat ends."""
-        z = self.actor.before_tanh(batch.states)
-        value = self.critic(batch.states, torch.tanh(z))
-        return -value.mean() + self.params.tanh_penalty * z.square().mean()
-
-    @torch.no_grad()
-    def soft_update(self) -> None:
-        """θ' ← θ' + τ (θ - θ'), for weights and for batch norm's running statistics."""
-        targets = [*self.targets.parameters(), *self.targets.buffers()]
-        sources = [*self.networks.parameters(), *self.networks.buffers()]
-        for target, source in zip(targets, sources, strict=True):
-            if target is not source and target.is_floating_point():
-                target.lerp_(source, self.params.tau)
-
-    def smoothing(self) -> np.ndarray:
-        """TD3's clipped noise for a batch of target actions."""
-        p = self.params
-        noise = self.rng.normal(0, p.target_noise, (p.batch_size, self.noise.shape[1]))
-        return noise.clip(-p.target_noise_clip, p.target_noise_clip)
+    def begin_episode(self, seed: int, pace: Pace) -> None:
+        super().begin_episode(seed, pace)
+        self.noise.reset(int(self.rng.integers(2**63)), pace.noise_scale)
+        self.buffer.rng = np.random.default_rng(self.rng.integers(2**63))
 
     def end_episode(self) -> None:
         self.buffer.flush()
-
-    @torch.no_grad()
-    def estimate(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        values = self.critic(self.tensor(states), self.tensor(actions))
-        return values.cpu().numpy() / self.params.reward_scale
-
-    def parts(self) -> dict[str, Any]:
-        names = "networks", "targets", "actor_optimizer", "critic_optimizer", "buffer"
-        return {name: getattr(self, name) for name in names}
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"steps": self.steps, "updates": self.updates}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.steps, self.updates = state["steps"], state["updates"]

@@ -1,12 +1,12 @@
-"""Replay: a preallocated ring of n-step transitions."""
+"""Replay: a ring of transitions, in which the newest replaces the oldest."""
 
-from collections import deque
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
 from .envs.episodes import Step
+from .envs.returns import Transitions
 
 Array = TypeVar("Array", np.ndarray, torch.Tensor)
 
@@ -16,8 +16,8 @@ class Batch(NamedTuple, Generic[Array]):
 
     states: Array
     actions: Array
-    rewards: Array  # the discounted sum of up to n rewards
-    discounts: Array  # gamma to the power of their number; 0 if the task itself ended
+    rewards: Array  # with n-step returns, the discounted sum of n rewards
+    discounts: Array  # gamma, or its nth power; 0 if the task itself ended
     next_states: Array
 
 
@@ -28,51 +28,38 @@ class ReplayBuffer:
         self, capacity: int, state_size: int, action_size: int, gamma: float, n_step: int = 1
     ) -> None:
         self.rows = np.zeros((capacity, 2 * state_size + action_size + 2), np.float32)
-        self.state_size, self.gamma, self.n_step = state_size, gamma, n_step
-        self.added = 0
-        self.recent: deque[Step] = deque()
+        self.state_size, self.added = state_size, 0
+        self.transitions = Transitions(gamma, n_step)
         self.rng = np.random.default_rng(0)
 
     def __len__(self) -> int:
         return min(self.added, len(self.rows))
 
     def add(self, step: Step) -> None:
-        self.recent.append(step)
-        if len(self.recent) == self.n_step:
-            self._store_oldest()
+        for rows in self.transitions.add(step):
+            self.store(rows)
 
     def flush(self) -> None:
-        """Store the last steps before a reset, with the rewards that they have."""
-        while self.recent:
-            self._store_oldest()
+        """The episode is over: store the transitions that still wait for rewards."""
+        for rows in self.transitions.flush():
+            self.store(rows)
+
+    def store(self, rows: np.ndarray) -> np.ndarray:
+        """Write over the oldest rows, and return their places."""
+        places = np.arange(self.added, self.added + len(rows)) % len(self.rows)
+        self.rows[places] = rows
+        self.added += len(rows)
+        return places
+
+    def choose(self, size: int) -> np.ndarray:
+        """The places of a batch."""
+        return self.rng.integers(len(self), size=size)
 
     def sample(self, size: int) -> Batch[np.ndarray]:
-        return self.columns(self.rows.take(self.rng.integers(len(self), size=size), axis=0))
+        return self.columns(self.rows.take(self.choose(size), axis=0))
 
     def columns(self, rows: np.ndarray) -> Batch[np.ndarray]:
         n = self.state_size
         return Batch(
             rows[:, :n], rows[:, n : -n - 2], rows[:, -n - 2], rows[:, -n - 1], rows[:, -n:]
         )
-
-    def _store_oldest(self) -> None:
-        first = self.recent.popleft()
-        rewards, next_states = first.rewards, first.next_states
-        discounts, going = self.gamma * ~first.terminated, ~first.ended
-        for step in self.recent:  # each arm stops at its own episode's end
-            going = going & step.usable
-            rewards = rewards + going * discounts * step.rewards
-            discounts = np.where(going, discounts * self.gamma * ~step.terminated, discounts)
-            next_states = np.where(going[:, None], step.next_states, next_states)
-            going = going & ~step.ended
-        parts = first.states, first.actions, rewards[:, None], discounts[:, None], next_states
-        new = np.concatenate(parts, axis=1, dtype=np.float32)[first.usable]
-        self.rows[np.arange(self.added, self.added + len(new)) % len(self.rows)] = new
-        self.added += len(new)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"rows": torch.from_numpy(self.rows[: len(self)]), "added": self.added}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.added = state["added"]
-        self.rows[: len(self)] = state["rows"].numpy()

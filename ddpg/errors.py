@@ -1,8 +1,13 @@
 """Telling the user: an error that they can mend, or a note on what does not go as they asked."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
+
+_muted = ContextVar("muted", default=False)
 
 
 class UserError(ValueError):
@@ -13,6 +18,17 @@ class UserError(ValueError):
         return [f"\x1b[31mUserError\x1b[0m: {self}"]
 
 
-def note(text: str) -> None:
+def note(text: str, kind: str = "Note") -> None:
     """One line, above any progress bar. A shell's stdout is kept for results."""
-    tqdm.write(f"Note: {text}", file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+    if not _muted.get():
+        tqdm.write(f"{kind}: {text}", file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """For a caller that gathers the notes of many runs from their records."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)

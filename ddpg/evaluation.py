@@ -2,18 +2,24 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
-from scipy import stats
+from scipy.special import stdtrit
 
-from .envs import env_name, make_env, sizes
+from .envs import env_name, make_env, sizes, trust
 from .envs.episodes import TESTING, Policy, episode_seed, play
-from .runs.weights import SavedActor, load_actor
+from .errors import note
+from .runs.actors import SavedActor
+from .runs.weights import load_actor
 from .settings.loading import changed, load_settings
-from .settings.schema import Settings
+from .settings.schema import TASK_KEYS, Settings
 from .support.machine import one_thread
+from .variants.own import Named
+from .variants.unused import asked_in_vain, unused_by_environment
 
 
 @dataclass(frozen=True)
@@ -26,34 +32,57 @@ class Evaluation:
 
     def __repr__(self) -> str:
         interval = "95% interval {:.3f} to {:.3f}; ".format(*self.interval) if self.interval else ""
-        return (
-            f"score {self.score:.3f} ({interval}{self.arm_episodes:,} arm-episodes; "
-            f"{self.environment})" + (f"\n{self.note}" if self.note else "")
-        )
+        count = f"{self.arm_episodes:,} arm-episode{'s' * (self.arm_episodes != 1)}"
+        line = f"score {self.score:.3f} ({interval}{count}; {self.environment})"
+        return f"{line}\n{self.note}" if self.note else line
 
 
 def evaluate(
-    policy: Policy | str | Path,
+    policy: Policy | str | PathLike[str],
     settings: Settings | None = None,
     episodes: int = 1,
+    learner: Named = None,
     **overrides: object,
 ) -> Evaluation:
-    """Score a checkpoint, or a function from observations to actions.
+    """Score a run, a checkpoint, or a function from observations to actions.
 
+    Ours play the task that they were trained on, unless the settings name another.
     `overrides` change the settings, as in `evaluate(path, arms=200)`.
     """
-    settings = changed(settings or load_settings(), episodes=episodes, **overrides)
-    actor = policy if callable(policy) else load_actor(policy)
+    actor = policy if callable(policy) else load_actor(Path(policy), learner=learner)
+    settings = settings_for(actor, settings, episodes=episodes, **overrides)
+    general = settings.general_params
     with closing(make_env(settings)) as env:
         if isinstance(actor, SavedActor):
             actor.check_sizes(*sizes(env))
-        scores = arm_scores(env, actor, episodes, settings.general_params.seed)
+        scores = arm_scores(env, actor, general.episodes, general.seed)
     mean, interval = float(scores.mean()), None
     if len(scores) > 1:
-        margin = float(stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores))
+        margin = float(stdtrit(len(scores) - 1, 0.975) * scores.std(ddof=1) / len(scores) ** 0.5)
         interval = (mean - margin, mean + margin)
-    note = actor.note if isinstance(actor, SavedActor) else ""
-    return Evaluation(mean, interval, len(scores), env_name(settings.env_params), note)
+    remark = actor.note if isinstance(actor, SavedActor) else ""
+    return Evaluation(mean, interval, len(scores), env_name(settings.env_params), remark)
+
+
+def settings_for(actor: Policy, settings: Settings | None = None, **overrides: Any) -> Settings:
+    """Where an actor plays: on the task that it was trained on, but for the keys given."""
+    settings = changed(settings or load_settings(), **overrides)
+    if not isinstance(actor, SavedActor):
+        return settings
+    given = {k: v for k, v in settings.flat(given_only=True).items() if k in TASK_KEYS}
+    own = {key: value for key, value in actor.task.items() if key not in given}
+    if given.get("unity") or given.get("gym_id"):
+        own |= {key: None for key in ("unity", "gym_id") if key in own}
+    settings = changed(settings, **own)
+    if own.get("unity") or own.get("gym_id"):
+        trust.check(settings.env_params, actor.path)
+    if len(given) < len(TASK_KEYS):  # or else this has been said
+        plays_on = env_name(settings.env_params)
+        if actor.trained_on not in (None, plays_on):
+            note(f"{actor.path.name} plays on: {plays_on}. It was trained on: {actor.trained_on}.")
+        if idle := asked_in_vain(settings, unused_by_environment(settings.env_params)):
+            note(f"These settings have no effect on this environment: {', '.join(idle)}.")
+    return settings
 
 
 @one_thread()

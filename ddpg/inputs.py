@@ -3,16 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-REACHER_SIZE, ADDED = 33, 4
+from .envs.reacher.features import way_to_goal
+
+ADDED = 4
 MIN_VARIANCE, LIMIT = 1e-3, 10.0
 PRIOR_COUNT = 10.0  # imagined states of mean 0 and variance 1, which steady the first estimates
 
 
 def hand_to_goal(states: Tensor) -> Tensor:
     """The vector from hand to goal, and its length. It needs only the observation."""
-    x, y, z, w = states[..., 16:20].unbind(-1)
-    link = torch.stack([2 * (x * y - z * w), 1 - 2 * (x * x + z * z), 2 * (y * z + x * w)], -1)
-    way = states[..., 26:29] - (states[..., 13:16] + 3 * link)
+    way = torch.stack(way_to_goal(states), -1)
     return torch.cat([way, way.norm(dim=-1, keepdim=True)], -1)
 
 
@@ -25,7 +25,7 @@ class Inputs(nn.Module):
 
     def __init__(self, state_size: int, add_goal: bool = False, scale: bool = False) -> None:
         super().__init__()
-        self.add_goal, self.scale = add_goal and state_size == REACHER_SIZE, scale
+        self.add_goal, self.scale = add_goal, scale
         self.size = state_size + ADDED * self.add_goal
         if self.add_goal:
             self.register_buffer("hand_to_goal", torch.tensor(True))  # marks the checkpoint

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 
 from .inputs import Inputs
 
-NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
-OUTPUT_BOUND = 0.003
+ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "tanh": nn.Tanh}
+NORMS = {"none": nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+OUTPUT_BOUND = 0.003  # so that the first actions and values are near zero
 
 
 def linear(fan_in: int, width: int, generator: torch.Generator, bound: float = 0.0) -> nn.Linear:
     """A layer whose weights start uniform within ±bound, or else within ±1/√fan-in."""
-    layer = nn.utils.skip_init(nn.Linear, fan_in, width)
+    layer = nn.Linear(fan_in, width)
     bound = bound or fan_in**-0.5
     for tensor in layer.parameters():
         nn.init.uniform_(tensor, -bound, bound, generator)
@@ -22,30 +23,36 @@ def linear(fan_in: int, width: int, generator: torch.Generator, bound: float = 0
 
 
 class Network(nn.Module):
-    """Layers `fc1`, `fc2`, ..., named as in course solutions, with ReLU between them."""
+    """Layers `fc1`, `fc2`, ..., named as in course solutions. The last one is the output."""
 
     def __init__(
         self,
         inputs: Inputs,
         shapes: Sequence[tuple[int, int]],
-        norm: str,
         generator: torch.Generator,
+        norm: str,
+        activation: str,
     ) -> None:
         super().__init__()
-        self.inputs = inputs
-        self.layers: list[nn.Linear] = []
-        self.norms: list[nn.Module] = []
-        for number, (fan_in, width) in enumerate(shapes, 1):
-            last = number == len(shapes)
-            self.layers.append(linear(fan_in, width, generator, OUTPUT_BOUND if last else 0.0))
-            self.add_module(f"fc{number}", self.layers[-1])
-            if norm != "none" and not last:
-                self.norms.append(NORMS[norm](width))
-                self.add_module(f"norm{number}", self.norms[-1])
+        self.inputs, self.depth = inputs, len(shapes)
+        self.activation = ACTIVATIONS[activation]()
+        for number, (fan_in, width) in enumerate(shapes[:-1], 1):
+            self.add_module(f"fc{number}", linear(fan_in, width, generator))
+            self.add_module(f"norm{number}", NORMS[norm](width))
+        self.add_module(f"fc{self.depth}", linear(*shapes[-1], generator, OUTPUT_BOUND))
 
-    def hidden(self, index: int, x: Tensor) -> Tensor:
-        x = self.layers[index](x)
-        return torch.relu(self.norms[index](x) if self.norms else x)
+    @property
+    def layers(self) -> list[nn.Linear]:
+        return [getattr(self, f"fc{number}") for number in range(1, self.depth + 1)]
+
+    @property
+    def hidden(self) -> list[tuple[nn.Linear, nn.Module]]:
+        """Each layer but the last, with its norm."""
+        return [(getattr(self, f"fc{n}"), getattr(self, f"norm{n}")) for n in range(1, self.depth)]
+
+    @property
+    def output(self) -> nn.Linear:
+        return getattr(self, f"fc{self.depth}")
 
 
 class Actor(Network):
@@ -58,25 +65,20 @@ class Actor(Network):
         action_size: int,
         generator: torch.Generator,
         norm: str = "none",
+        activation: str = "relu",
     ) -> None:
         shapes = list(pairwise([inputs.size, *widths, action_size]))
-        super().__init__(inputs, shapes, norm, generator)
-
-    def features(self, states: Tensor) -> Tensor:
-        x = self.inputs(states)
-        for index in range(len(self.layers) - 1):
-            x = self.hidden(index, x)
-        return x
-
-    def before_tanh(self, states: Tensor) -> Tensor:
-        return self.layers[-1](self.features(states))
+        super().__init__(inputs, shapes, generator, norm, activation)
 
     def forward(self, states: Tensor) -> Tensor:
-        return torch.tanh(self.before_tanh(states))
+        x = self.inputs(states)
+        for fc, norm in self.hidden:
+            x = self.activation(norm(fc(x)))
+        return torch.tanh(self.output(x))
 
 
 class Critic(Network):
-    """Q(s, a): the discounted reward still to come. With an `action_size` of 0, it is V(s)."""
+    """Q(s, a): the discounted reward still to come. Actions join after `action_layer` layers."""
 
     def __init__(
         self,
@@ -86,17 +88,20 @@ class Critic(Network):
         generator: torch.Generator,
         norm: str = "none",
         action_layer: int = 0,
+        activation: str = "relu",
+        outputs: int = 1,
     ) -> None:
-        shapes = list(pairwise([inputs.size, *widths, 1]))
+        shapes = list(pairwise([inputs.size, *widths, outputs]))
         fan_in, width = shapes[action_layer]
         shapes[action_layer] = (fan_in + action_size, width)
-        super().__init__(inputs, shapes, norm, generator)
+        super().__init__(inputs, shapes, generator, norm, activation)
         self.action_layer = action_layer
 
-    def forward(self, states: Tensor, actions: Tensor | None = None) -> Tensor:
-        x = self.inputs(states)
-        for index, layer in enumerate(self.layers):
-            if index == self.action_layer and actions is not None:
-                x = torch.cat([x, actions], dim=-1)
-            x = layer(x) if layer is self.layers[-1] else self.hidden(index, x)
-        return x.squeeze(-1)  # (B,), like rewards: (B, 1) against (B,) would broadcast to (B, B)
+    def forward(self, states: Tensor, actions: Tensor) -> Tensor:
+        x, hidden = self.inputs(states), self.hidden
+        for fc, norm in hidden[: self.action_layer]:
+            x = self.activation(norm(fc(x)))
+        x = torch.cat([x, actions], dim=-1)
+        for fc, norm in hidden[self.action_layer :]:
+            x = self.activation(norm(fc(x)))
+        return self.output(x).squeeze(-1)  # (B,), like rewards: (B, 1) would broadcast to (B, B)

@@ -3,89 +3,119 @@
 import math
 import time
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import islice
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
 from .agent import Agent
-from .envs import make_env, sizes
-from .envs.episodes import TRAINING, episode_seed, play
-from .errors import UserError
-from .learner import Learner, Pace
+from .envs import make_env, task_of
+from .envs.episodes import TRAINING, Step, episode_seed, play
+from .errors import UserError, note
+from .learner import Learner
+from .runs.advice import Advisor
+from .runs.preparing import prepare, settle
 from .runs.run import Run
 from .runs.saving import Recorder
 from .runs.scores import WINDOW, Episode, solved_at
-from .settings.schema import Settings, TrainerParams
-from .support.machine import check_device, check_memory, one_thread
-from .variants.fast import update as fast
-from .variants.ppo import PPO
+from .settings.schedules import pace
+from .settings.schema import Settings
+from .support.machine import one_thread
+from .support.seeding import seeded
+from .variants.edits import Edits
+from .variants.fast.update import by_hand
+from .variants.own import Named, resolve
+from .variants.table import why_autograd
+from .variants.unused import asked_in_vain, unused_keys
 
 PRACTICE_STEPS = 30
 PROBE_EVERY = 50  # steps between checks of the critic against what was earned
+DIVERGED = (
+    "Training diverged: a loss or a weight is no longer finite. The checkpoints hold the last good "
+    "weights. Start a new run with a lower actor_lr, critic_lr or reward_scale, or with "
+    "scale_inputs on."
+)
 
 
 class Diverged(UserError):
-    def __init__(self) -> None:
-        super().__init__(
-            "Training diverged: a loss or a weight is no longer finite. The checkpoints hold the "
-            "last good weights. Start a new run with a lower actor_lr, critic_lr or reward_scale, "
-            "or with scale_inputs on."
-        )
+    def __init__(self, message: str = DIVERGED) -> None:
+        super().__init__(message)
 
 
-def train(run: Run, episodes: int | None = None) -> Generator[Episode, None, None]:
+def train(
+    run: Run, episodes: int | None = None, learner: Named = None
+) -> Generator[Episode, None, None]:
     """Train a new run, or continue an old one, up to `episodes` in all.
 
+    `learner` is your own: a subclass of `Agent`, or "FILE.py:Class".
     However it stops, the run's folder keeps the scores and weights of its whole episodes.
     """
-    settings = run.settings
-    check_device(settings.general_params.device)
-    with closing(make_env(settings)) as env:
-        learner = make_learner(settings, env)
-        with run.claimed(env.num_envs), Recorder(run, learner, episodes) as recorder:
-            params = settings.trainer_params
-            solved = solved_at(run.scores, params.solved_score)
-            for number in range(len(run.history) + 1, run.settings.general_params.episodes + 1):
-                if solved and params.stop_when_solved:
+    own, edits = resolve(learner), Edits()
+    settle(run, episodes, own)
+    with closing(make_env(run.settings)) as env:
+        agent, facts, notes = prepare(run, task_of(env, run.settings), own, edits())
+        with run.claimed(), Recorder(run, agent, facts) as recorder:
+            for text in notes:
+                recorder.note(text)
+            settings, advisor, first = run.settings, Advisor(run, agent), len(run.history) + 1
+            solved = solved_at(run.scores, run.target)
+            for number in range(first, settings.general_params.episodes + 1):
+                if solved and settings.trainer_params.stop_when_solved:
                     break
+                seen: list[Step] = []
+                seconds = run.history[-1].seconds if run.history else 0.0
+                seed = episode_seed(settings.general_params.seed, TRAINING, number)
                 with recorder.learning():
-                    seconds = run.history[-1].seconds if run.history else 0.0
-                    episode = train_episode(env, learner, settings, number, seconds)
-                    recorder.add(episode)
-                latest = [past.score for past in run.history[-WINDOW:]]
-                solved = solved_at(latest, params.solved_score)
+                    with seeded(seed), _updating(agent, recorder, edits()):
+                        episode = train_episode(env, agent, settings, number, seconds, seen)
+                    recorder.add(episode, np.concatenate([step.states for step in seen]))
+                _comment(recorder, advisor, seen)
+                solved = solved_at(run.scores[-WINDOW:], run.target)
                 yield episode
+            if len(run.history) < first:
+                why = "It is solved" if first <= settings.general_params.episodes else "It is done"
+                note(f"Nothing to train in {run.folder}. {why}, after {first - 1} episodes.")
 
 
-def make_learner(settings: Settings, env: VectorEnv) -> Learner:
-    params, general = settings.agent_params, settings.general_params
-    if params.mirror and sizes(env) != (33, 4):
-        raise UserError("mirror knows only the Reacher's symmetry: set it to false for this task")
-    check_memory(settings, *sizes(env), env.num_envs)
-    kind: type[Agent | PPO] = fast.FastAgent if fast.supports(params, general.device) else Agent
-    if params.algorithm == "ppo":
-        kind = PPO
-    return kind(params, *sizes(env), env.num_envs, general.seed, general.device)
+def _updating(
+    learner: Learner, recorder: Recorder, edits: dict[str, str]
+) -> AbstractContextManager[None]:
+    """The hand-derived update, for as long as the code that it stands for is the stock code."""
+    recorded = recorder.run.about["edits"]
+    if edits.items() - recorded.items():
+        recorder.record(edits=recorded | edits)
+    if not (isinstance(learner, Agent) and learner.params.fast_update):
+        return nullcontext()
+    if reason := why_autograd(learner, edits):
+        recorder.note(f"Training by autograd, not the faster hand-derived update: {reason}.")
+        return nullcontext()
+    return by_hand(learner)
 
 
-def pace(params: TrainerParams, number: int) -> Pace:
-    """The schedules at an episode. They ignore the run's length, so a run can be extended."""
-    late = number > params.late_after
-    return Pace(
-        lr_scale=max(params.lr_decay ** (number - 1), params.lr_floor),
-        noise_scale=max(params.noise_decay ** (number - 1), params.noise_floor),
-        updates_per_step=params.updates_per_step * (params.late_updates if late else 1),
-    )
+def _comment(recorder: Recorder, advisor: Advisor, seen: list[Step]) -> None:
+    """After an episode: which settings turn out to have no effect, and why it may be stuck."""
+    run = recorder.run
+    if "unused" not in run.about and not math.isnan(run.history[-1].actor_loss):
+        unused = unused_keys(recorder.learner, run.settings)
+        recorder.record(unused=sorted(unused))
+        if idle := asked_in_vain(run.settings, unused):
+            recorder.note(f"These settings have no effect on this run: {', '.join(idle)}.")
+    for kind, text in advisor.after(seen).items():
+        recorder.advise(kind, text)
 
 
 @one_thread()
 @np.errstate(over="ignore", invalid="ignore")  # reported as `Diverged`
 def train_episode(
-    env: VectorEnv, learner: Learner, settings: Settings, number: int, seconds_before: float = 0.0
+    env: VectorEnv,
+    learner: Learner,
+    settings: Settings,
+    number: int,
+    seconds_before: float = 0.0,
+    seen: list[Step] | None = None,
 ) -> Episode:
-    """Play one episode, learning at every step."""
+    """Play one episode, learning at every step. Some of its steps are added to `seen`."""
     began = time.perf_counter()
 
     def act(states: np.ndarray) -> np.ndarray:
@@ -109,6 +139,8 @@ def train_episode(
     for t, step in enumerate(play(env, act, begin(0))):
         if t % PROBE_EVERY == 0:
             estimates.append(np.mean(learner.estimate(step.states, step.actions) * step.scored))
+            if seen is not None:
+                seen.append(step)
         learner.step(step)
         rewards = step.rewards * step.scored
         scores += rewards

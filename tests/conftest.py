@@ -19,6 +19,12 @@ def lacking(reason):
     (pytest.fail if os.environ.get("DDPG_NO_SKIPS") else pytest.skip)(reason)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """The programs that tests name are not remembered as the user's."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def reference():
     folder = Path(os.environ.get("DDPG_REFERENCE", ROOT.parent / "shared" / "reference"))

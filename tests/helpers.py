@@ -4,12 +4,19 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from ddpg import Run, load_settings, train
-from ddpg.envs.episodes import Step
+from ddpg import Run, load_settings, make_env, train
+from ddpg.envs import fitted, task_of
+from ddpg.envs.episodes import Step, play
+from ddpg.evaluation import random_policy
+from ddpg.settings.schedules import Pace
+from ddpg.variants.own import resolve
+from ddpg.variants.table import make_learner, suited
 
 ROOT = Path(__file__).parent.parent
 SHIPPED = ROOT / "checkpoint_actor.pth"
@@ -20,10 +27,46 @@ def tiny(**changes):
     return load_settings(**TINY | {"arms": 2, "episodes": 3, "buffer_size": 3000} | changes)
 
 
-def trained(out, **changes):
+def trained(out, learner=None, **changes):
     run = Run.new(tiny(out=out, **changes))
-    list(train(run))
+    list(train(run, learner=learner))
     return run
+
+
+def outcome(run):
+    """All that a run learned, without its clock."""
+    weights = [
+        torch.load(run.folder / f"{kind}_{network}.pth", weights_only=True)
+        for kind in ("checkpoint", "best")
+        for network in ("actor", "critic")
+    ]
+    rows = [repr(episode._replace(seconds=0)) for episode in Run(run.folder).history]
+    return rows, [tensor.tolist() for state in weights for tensor in state.values()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def learner_for(settings, learner=None):
+    own = resolve(learner)
+    settings = suited(settings, own)
+    task = task_of(make_env(settings), settings)
+    return make_learner(fitted(settings, task), task, own)
+
+
+def filled(learner=None, **changes):
+    """An agent whose buffer holds real steps, and which has not learned yet."""
+    agent = learner_for(load_settings(**{"buffer_size": 5000} | changes), learner)
+    agent.begin_episode(0, Pace(updates_per_step=0))
+    for step in islice(play(make_env(load_settings(goal_size=12)), random_policy(4), 0), 60):
+        agent.step(step)
+    return agent
+
+
+def learn(agent, times=1):
+    for _ in range(times):
+        agent.learn(agent.buffer.sample(agent.params.batch_size))
 
 
 def python(*args, **options):

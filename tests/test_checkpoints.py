@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import SHIPPED, trained
+from helpers import SHIPPED, learner_for, trained
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -139,10 +139,8 @@ def test_flags_change_the_assumptions_and_say_so(tmp_path, shell):
     ],
 )
 def test_our_actors_reopen_with_their_scaling_frozen(tmp_path, changes):
-    from ddpg.training import make_env, make_learner
-
     run = trained(tmp_path, episodes=1, scale_inputs=True, **changes)
-    learner = make_learner(run.settings, make_env(run.settings))
+    learner = learner_for(run.settings)
     learner.actor.load_state_dict(torch.load(run.snapshots["last"], weights_only=True))
     assert learner.inputs.mean.any()
     actor = load_actor(tmp_path, activation="tanh")  # our files need no assumptions

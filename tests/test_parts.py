@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 import torch
-from helpers import make_step, tiny
+from helpers import learner_for, make_step, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
 from ddpg import load_settings, make_env
-from ddpg.agent import Agent
 from ddpg.buffer import ReplayBuffer
 from ddpg.envs.reacher.scene import landmarks
 from ddpg.inputs import Inputs, hand_to_goal
-from ddpg.learner import Pace
-from ddpg.noise import GaussianNoise, OUNoise, PinkNoise
+from ddpg.noise import GaussianNoise, OUNoise
+from ddpg.settings.schedules import Pace
+from ddpg.variants.noises import PinkNoise
 
 
 def shapes(network):
@@ -23,7 +23,7 @@ def shapes(network):
 
 def test_classic_is_the_published_recipe():
     settings = load_settings(preset="classic")
-    p, agent = settings.agent_params, Agent(settings.agent_params, 33, 4, 20)
+    p, agent = settings.agent_params, learner_for(settings)
     assert (p.gamma, p.tau, p.actor_lr, p.critic_lr) == (0.99, 1e-3, 1e-4, 1e-4)
     assert (p.batch_size, p.buffer_size, p.n_step, p.actor_every) == (128, 100_000, 1, 1)
     assert (agent.noise.theta, agent.noise.sigma, agent.noise.dt) == (0.15, 0.2, 0.01)
@@ -34,7 +34,7 @@ def test_classic_is_the_published_recipe():
 
 
 def test_initial_weights_follow_fan_in_not_fan_out():
-    actor = Agent(load_settings(preset="classic").agent_params, 33, 4, 20).actor
+    actor = learner_for(load_settings(preset="classic")).actor
     largest = [layer.weight.abs().max().item() for layer in actor.layers]
     assert largest == pytest.approx([33**-0.5, 256**-0.5, 0.003], rel=0.02)
 
@@ -98,9 +98,9 @@ def test_pink_power_falls_as_one_over_frequency():
 
 
 def test_parameter_noise_adapts_to_its_spread_and_differs_by_arm():
-    agent = Agent(tiny(noise="parameter", noise_sigma=0.6).agent_params, 5, 4, 30)
+    agent = learner_for(tiny(noise="parameter", noise_sigma=0.6, arms=30))
     agent.begin_episode(0, Pace(noise_scale=0.5))
-    states = np.ones((30, 5), np.float32)
+    states = np.ones((30, 33), np.float32)
     shifts = np.array([agent.act(states) - agent.greedy(states) for _ in range(200)])
     assert np.sqrt(np.mean(shifts[100:] ** 2)) == pytest.approx(0.3, rel=0.1)
     assert len(np.unique(shifts[-1], axis=0)) == 30

@@ -6,10 +6,16 @@ import shutil
 import nbformat
 import numpy as np
 import pytest
-from helpers import ROOT
+import torch
+from helpers import ROOT, learner_for
 from nbclient import NotebookClient
 
-from ddpg import Run, load_actor, load_settings, run_study, train
+from ddpg import Run, evaluate, load_actor, load_settings, make_env, run_study, train
+from ddpg.envs.episodes import Step, play
+from ddpg.evaluation import random_policy
+from ddpg.runs import format_1
+from ddpg.runs.weights import load_critic
+from ddpg.settings.schedules import Pace
 from ddpg.study import Results
 
 STORED = ROOT / "tests" / "format_1"
@@ -38,6 +44,42 @@ def test_a_run_opens_gives_its_stored_actions_and_continues(tmp_path, expected, 
         assert before[section].items() <= after[section].items()
 
 
+@pytest.mark.parametrize("name", RUNS)
+def test_its_targets_moments_and_buffer_learn_on_as_they_did(expected, name):
+    run = Run(STORED / name)
+    learner = learner_for(run.settings)
+    format_1.restore(learner, torch.load(run.folder / "resume.pt", weights_only=True)["learner"])
+    learner.begin_episode(7, Pace())
+    if name == "ppo":
+        learner.learn(Step(*map(np.stack, zip(*learner.rollout, strict=True))))
+    else:
+        for _ in range(6):
+            learner.learn(learner.buffer.sample(16))
+    steps = list(play(make_env(run.settings), random_policy(learner.task.action_size), 0))
+    states, actions = expected[f"{name}/states"], np.array([s.actions[0] for s in steps[20:200:10]])
+    np.testing.assert_allclose(learner.greedy(states), expected[f"{name}/later actions"], atol=1e-4)
+    values = learner.estimate(states, actions)
+    np.testing.assert_allclose(values, expected[f"{name}/later values"], atol=1e-5)
+
+
+def test_its_checkpoints_know_their_task_and_their_critic(tmp_path):
+    assert evaluate(STORED / "pendulum").environment == "Gymnasium Pendulum-v1"
+    alone = shutil.copy(STORED / "pendulum" / "checkpoint_actor.pth", tmp_path)
+    assert evaluate(alone).environment == "Gymnasium Pendulum-v1"
+    assert load_critic(alone) is None
+    assert load_critic(STORED / "td3")(np.zeros((2, 33)), np.zeros((2, 4))).shape == (2,)
+
+
+def test_its_scores_survive_a_spreadsheet(tmp_path):
+    folder = shutil.copytree(STORED / "default", tmp_path / "run")
+    (first,) = Run(folder).history
+    (folder / "resume.pt").unlink()
+    header, row = (folder / "scores.csv").read_text().splitlines()
+    text = "\r\n".join([header, "2" + row[1:], row, "," * 8]).replace(",", ";").replace(".", ",")
+    (folder / "scores.csv").write_text(text, "utf-8-sig")
+    assert Run(folder).history == [first, first._replace(episode=2)]
+
+
 def test_the_shipped_checkpoint_gives_its_stored_actions(expected):
     actions = load_actor(STORED / "checkpoint_actor.pth")(expected["shipped/states"])
     np.testing.assert_allclose(actions, expected["shipped/last"], atol=1e-5)
@@ -50,9 +92,13 @@ def test_settings_files_keep_their_meaning_and_train(tmp_path):
     assert len(list(train(Run.new(pendulum)))) == 1
 
 
+@pytest.mark.slow
 def test_a_finished_study_is_not_run_again_and_a_new_seed_keeps_its_recipe(tmp_path):
     out = shutil.copytree(STORED / "study", tmp_path / "study")
-    assert run_study(STORED / "study.json", out, jobs=1) == Results.read(STORED / "study")
+    assert (
+        run_study(STORED / "study.json", out, jobs=1).trials
+        == Results.read(STORED / "study").trials
+    )
     assert len(list(out.glob("runs/*/seed_*"))) == 2
     longer = json.loads((STORED / "study.json").read_text()) | {"seeds": [0, 1]}
     (tmp_path / "longer.json").write_text(json.dumps(longer))
@@ -63,6 +109,7 @@ def test_a_finished_study_is_not_run_again_and_a_new_seed_keeps_its_recipe(tmp_p
         assert (old.agent_params, old.trainer_params) == (new.agent_params, new.trainer_params)
 
 
+@pytest.mark.slow
 def test_the_notebooks_code_runs(project):
     content = json.loads((STORED / "settings.json").read_text())
     content["general_params"]["episodes"] = 1

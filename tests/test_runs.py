@@ -7,23 +7,13 @@ import numpy as np
 import pytest
 import threadpoolctl
 import torch
-from helpers import python, tiny, trained, wait_for
+from helpers import outcome, python, tiny, trained, wait_for
 
 from ddpg import Run, UserError, evaluate, load_actor, train, training
+from ddpg.envs.episodes import play
 from ddpg.runs.scores import solved_at, verdict
 
 EPISODES = 12
-
-
-def outcome(run):
-    """All that a run learned, without its clock."""
-    weights = [
-        torch.load(run.folder / f"{kind}_{network}.pth", weights_only=True)
-        for kind in ("checkpoint", "best")
-        for network in ("actor", "critic")
-    ]
-    rows = [repr(episode._replace(seconds=0)) for episode in Run(run.folder).history]
-    return rows, [tensor.tolist() for state in weights for tensor in state.values()]
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +56,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     assert outcome(moved) == outcome(whole)
 
 
+@pytest.mark.slow
 def test_the_run_that_compiles_equals_one_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     for name in ("first", "second"):
@@ -78,6 +69,7 @@ def test_another_seed_is_another_run(tmp_path, unbroken):
     assert outcome(trained(tmp_path, seed=1, episodes=1))[0] != unbroken[0][:1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_process_loses_nothing(tmp_path, unbroken, blow):
     handler = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -91,7 +83,8 @@ def test_a_killed_process_loses_nothing(tmp_path, unbroken, blow):
     assert finished(tmp_path) == unbroken
 
 
-@pytest.mark.parametrize("write", [2, 3, 7])  # of resume.pt, of an actor, of the scores
+@pytest.mark.slow
+@pytest.mark.parametrize("write", [2, 4, 5, 9])  # of the record, resume.pt, an actor, the scores
 def test_a_kill_during_a_save_loses_nothing(tmp_path, unbroken, write):
     die = f"""
 writes = iter(range(1, 99))
@@ -105,6 +98,7 @@ os.fsync = fsync"""
     assert finished(tmp_path) == unbroken
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_loses_nothing(tmp_path, unbroken):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
     process = resuming(tmp_path, limit)
@@ -115,6 +109,7 @@ def test_a_disk_that_takes_no_more_loses_nothing(tmp_path, unbroken):
     assert finished(tmp_path) == unbroken
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_share_a_folder(tmp_path):
     with closing(train(Run.new(tiny(out=tmp_path)))) as first:
         next(first)
@@ -151,7 +146,8 @@ def test_divergence_gives_advice_and_keeps_good_weights(tmp_path, monkeypatch, f
 def scripted(monkeypatch, scores):
     """Episodes with these scores, each of which writes its number in the actor."""
 
-    def episode(env, learner, settings, number, seconds):
+    def episode(env, learner, settings, number, seconds, seen):
+        seen.append(next(play(env, learner.act, 0)))
         torch.nn.init.constant_(learner.actor.fc1.bias, number)
         return training.Episode(number, scores[number - 1], *[1.0] * 7)
 
@@ -195,6 +191,6 @@ def test_the_process_keeps_its_threads_and_random_state(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     trained(tmp_path, episodes=1)
-    (tmp_path / "run.json").write_text('{"format": 2}')
+    (tmp_path / "run.json").write_text('{"format": 3, "environment": ""}')
     with pytest.raises(UserError, match="upgrade ddpg"):
         Run(tmp_path)

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import hypothesis
 import pytest
 import torch
 from helpers import ROOT, SHIPPED, TINY, python
@@ -8,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddpg import Run, UserError, load_settings
-from ddpg.learner import Pace
 from ddpg.settings.presets import PRESETS
+from ddpg.settings.schedules import Pace, pace
 from ddpg.settings.schema import FIELDS
-from ddpg.training import pace
 
 SMALL = ["--arms", 2, "--actor-layers", 8, "--critic-layers", 8, "--updates-per-step", 0.02]
 
@@ -69,9 +69,22 @@ def test_a_bad_file_names_the_cause_and_leaves_nothing(shell, text, words):
     assert list(Path().iterdir()) == [Path("s.json")]
 
 
+def same(kept, given):
+    """Text may stand for a number or a truth, as it does in a flag."""
+    if isinstance(kept, list):
+        return all(same(*pair) for pair in zip(kept, given, strict=True))
+    if isinstance(given, str) and isinstance(kept, bool):
+        return kept == (given.lower() in ("1", "true", "t", "yes", "y", "on"))
+    if isinstance(given, str):
+        return Path(kept) == Path(given) if isinstance(kept, str) else kept == float(given)
+    return kept == (float(given) if isinstance(kept, float) else given)
+
+
+@hypothesis.settings(max_examples=300)
 @given(
     st.sampled_from(list(FIELDS)),
-    st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists),
+    st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists)
+    | st.sampled_from([0, 1, 2, 0.5, "3", "1e3", "0.25", [4, 5]]),
 )
 def test_any_value_is_kept_faithfully_or_refused_by_name(tmp_path_factory, key, value):
     try:
@@ -79,6 +92,7 @@ def test_any_value_is_kept_faithfully_or_refused_by_name(tmp_path_factory, key, 
     except UserError as error:
         assert key in str(error)
     else:
+        assert same(settings.record()[key], value)
         file = tmp_path_factory.getbasetemp() / "any.json"
         file.write_text(settings.model_dump_json())
         assert load_settings(file).agent_params == settings.agent_params
@@ -130,3 +144,37 @@ def test_a_real_shell_shows_no_traceback(tmp_path):
     done = python("-m", "ddpg", "train", "--episodes", "many", cwd=tmp_path)
     assert done.returncode == 1
     assert done.stderr.startswith("error: general_params.episodes cannot be 'many'")
+
+
+@pytest.mark.parametrize("changes", [{"algorithm": "ppo"}, {"gym_id": "Pendulum-v1"}, {"tau": 1}])
+def test_the_shipped_file_asks_for_nothing(changes):
+    with_file, without = (load_settings(f, **changes) for f in (ROOT / "settings.json", None))
+    assert with_file.flat(given_only=True) == without.flat(given_only=True) == changes
+    assert with_file.agent_params == without.agent_params
+
+
+def test_a_file_may_name_a_preset_and_numbers_may_have_exponents(tmp_path):
+    (tmp_path / "s.json").write_text('{"preset": "classic", "agent_params": {"tau": 0.5}}')
+    params = load_settings(tmp_path / "s.json", buffer_size="2e5").agent_params
+    assert (params.gamma, params.tau, params.buffer_size) == (0.99, 0.5, 200_000)
+
+
+def test_a_preset_says_what_it_replaces_in_a_file(tmp_path, capsys):
+    (tmp_path / "s.json").write_text('{"agent_params": {"tau": 0.5}}')
+    assert load_settings(tmp_path / "s.json", "td3").agent_params.tau == 0.1
+    assert "says of: tau" in capsys.readouterr().err
+
+
+def test_a_tilde_means_the_same_in_every_path(shell, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home" / "s.json").write_text('{"general_params": {"episodes": 1}}')
+    for out in ("~/r", "~runs"):
+        assert shell("train", "--settings=~/s.json", f"--out={out}", *SMALL)[0] == 0
+    assert shell("plot", "~/r", "~runs", "--out=~/p.png")[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "~runs"]
+    assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["p.png", "r", "s.json"]
+
+
+def test_a_malformed_gym_id_is_named(shell):
+    assert "must have the form" in shell("train", "--gym-id", "a:b:c")[2]

@@ -102,7 +102,7 @@ def test_failed_runs_are_reported_and_the_others_kept(alone, tmp_path, monkeypat
         ({"seed": [1]}, "Did you mean 'seeds'"),
         ({"seeds": [1, 1]}, "listed twice"),
         ({"variants": {"v": {"agent_params": {"tau": 2}}}}, "In 'v': agent_params.tau"),
-        ({"base": "clasic"}, "Choose from: default, classic"),
+        ({"base": "clasic"}, "Choose from: default, hand-to-goal, classic"),
     ],
 )
 def test_a_bad_study_is_refused_before_any_run(tmp_path, changes, words):

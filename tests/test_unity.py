@@ -308,7 +308,6 @@ def test_another_task_with_agents_that_finish_at_different_times(tmp_path):
     assert "Unity build Reacher.x86_64" in (run.folder / "run.json").read_text()
 
 
-@pytest.mark.xfail(strict=True, reason="`play` does not read `hides_last_state` yet")
 def test_neither_a_reset_nor_a_time_limits_hidden_state_is_learned_from(tmp_path):
     with closing(make_env(tiny(unity=make_build(tmp_path, task="Counters", arms=3)))) as env:
         steps = list(play(env, lambda states: states[:, :2], 0))

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ddpg.show.plots import panels, to_png
 from ddpg.study import Results
+from ddpg.support.figures import panels, to_png
 from ddpg.support.files import read_json, write_atomically
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 
 from ddpg import Run, load_settings
 from ddpg.agent import Agent
+from ddpg.envs.task import OFFERS, Task
 from ddpg.runs.scores import WINDOW, first_at, solved_at, verdict
 from ddpg.settings.loading import allowed
 from ddpg.settings.presets import PRESETS
@@ -46,7 +47,7 @@ HYPERPARAMETERS = {  # with the reason for each departure from classic
 
 
 def flat(settings: Settings) -> dict[str, Any]:
-    return {k: v for part in settings.model_dump(mode="json").values() for k, v in part.items()}
+    return settings.record()
 
 
 def result() -> str:
@@ -74,14 +75,14 @@ def hyperparameters() -> str:
 
 
 def architectures() -> str:
-    agent = Agent(Run(PUBLISHED).settings.agent_params, 33, 4, arms=1)
+    agent = Agent(Run(PUBLISHED).settings, Task("", 33, 4, 1, OFFERS["reacher"]))
     rows = [
         (
             name,
             ", ReLU, ".join(f"{fc.in_features} → {fc.out_features}" for fc in net.layers) + end,
             f"{sum(weights.numel() for weights in net.parameters()):,}",
         )
-        for name, net, end in (("actor", agent.actor, ", tanh"), ("critic", agent.critics[0], ""))
+        for name, net, end in (("actor", agent.actor, ", tanh"), ("critic", agent.critic, ""))
     ]
     return markdown_table(("network", "fully connected layers", "weights"), rows)
 

@@ -5,6 +5,7 @@ torch only inside `run`: that takes seconds, and `--help` needs none.
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,13 +17,17 @@ from ..errors import UserError
 from ..settings.loading import load_settings
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS
-from .flags import add_settings
+from .flags import add_learner, add_settings
 
 COMMANDS = (
     "train",
     "test",
     "replay",
     "play",
+    "plot",
+    "report",
+    "page",
+    "export",
     "study",
     "compare",
     "init",
@@ -45,6 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("--preset", choices=PRESETS, help="A named recipe.")
     parser.add_argument("--json", action="store_true", help="Print a test's result as JSON.")
+    add_learner(parser)
     add_settings(parser, list(FIELDS), hidden=True)
     commands = parser.add_subparsers(dest="command", title="commands")
     for name in COMMANDS:
@@ -65,6 +71,8 @@ def by_mode(flags: dict[str, Any]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a code page may lack a dash, or a file's name
+        sys.stdout.reconfigure(errors="replace")
     parser = make_parser()
     flags = vars(parser.parse_args(argv))
     name = flags.pop("command")
@@ -73,6 +81,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return command(name or by_mode(flags)).run(flags)
     except (UserError, OSError, MemoryError) as error:
+        own = sys.modules.get("ddpg.variants.own")  # not loaded if no learner was named
+        if own and not isinstance(error, UserError) and own.arose_in_own_code(error):
+            raise
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

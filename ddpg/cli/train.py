@@ -1,8 +1,9 @@
 """Train an agent, or continue a run."""
 
 import argparse
+import json
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -10,43 +11,59 @@ from tqdm import tqdm
 from ..errors import UserError
 from ..settings.loading import changed, load_settings
 from ..settings.presets import PRESETS
-from ..settings.schema import FIELDS
+from ..settings.schema import FIELDS, OWN
 from ..support.files import quoted, user_path
-from .flags import add_settings
+from .flags import add_learner, add_settings
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", choices=PRESETS, help="A named recipe.")
     parser.add_argument("--resume", type=user_path, metavar="DIR", help="Continue this run.")
+    add_learner(parser)
+    parser.add_argument(
+        "--key", action="append", metavar="NAME=VALUE", help="One of your learner's own settings."
+    )
     add_settings(parser, [key for key in FIELDS if key not in ("mode", "checkpoint")])
 
 
 def run(flags: dict[str, Any]) -> int:
+    learner, resume = flags.pop("learner", None), flags.pop("resume", None)
+    if "key" in flags:
+        flags[OWN] = dict(map(_own_key, flags.pop("key")))
+    if resume and (extra := sorted(flags.keys() & {"out", "preset", "settings"})):
+        raise UserError(f"A resumed run keeps its settings and its folder: drop --{extra[0]}")
+    settings = None if resume else load_settings(flags.pop("settings", None), **flags)
+
     from ..runs.run import Run
     from ..training import train
 
-    episodes = None
-    if "resume" in flags:
-        chosen, episodes = Run(flags.pop("resume")), flags.pop("episodes", None)
-        if flags:
-            raise UserError(f"A resumed run keeps its settings but for --episodes: drop {[*flags]}")
-        episodes = episodes and changed(chosen.settings, episodes=episodes).general_params.episodes
-    else:
-        chosen = Run.new(load_settings(flags.pop("settings", None), **flags))
-    total = episodes or chosen.settings.general_params.episodes
+    chosen = Run.new(settings) if settings else Run(resume)
+    if resume:
+        chosen.resumed_with(changed(chosen.settings, **flags))
     # Draw after every episode, but not before the first: a refused run shows its error alone.
     drawing: dict[str, Any] = {"delay": 1e-3, "mininterval": 0, "miniters": 1}
     try:
         with (
-            closing(train(chosen, episodes)) as training,
-            tqdm(total=total, initial=len(chosen.history), unit="episode", **drawing) as bar,
+            closing(train(chosen, learner=learner)) as training,
+            tqdm(initial=len(chosen.history), unit="episode", **drawing) as bar,
         ):
             for episode in training:
+                bar.total = chosen.settings.general_params.episodes
                 bar.set_postfix(score=f"{episode.score:.2f}", refresh=False)
                 bar.update(episode.episode - bar.n)
     except KeyboardInterrupt:
         if chosen.snapshots:
-            print(f"To go on: ddpg train --resume {quoted(chosen.folder)}", file=sys.stderr)
+            named = f" --learner {quoted(learner)}" if learner else ""
+            print(f"To go on: ddpg train --resume {quoted(chosen.folder)}{named}", file=sys.stderr)
         raise
     print(f"{chosen.summary()}\nSaved in {chosen.folder}")
     return 0
+
+
+def _own_key(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UserError(f"--key takes NAME=VALUE, not {text!r}")
+    with suppress(ValueError):
+        return name, json.loads(value)
+    return name, value

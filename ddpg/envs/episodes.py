@@ -34,6 +34,7 @@ def episode_seed(seed: int, purpose: int, *counters: int) -> int:
 def play(env: VectorEnv, policy: Policy, seed: int) -> Iterator[Step]:
     """Reset, then step until every arm has finished once."""
     resets_at_once = env.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP
+    hides_last = resets_at_once or env.metadata.get("hides_last_state", False)
     states, _ = env.reset(seed=seed)
     ended = np.zeros(env.num_envs, bool)
     scored = ~ended
@@ -42,7 +43,7 @@ def play(env: VectorEnv, policy: Policy, seed: int) -> Iterator[Step]:
         next_states, rewards, terminated, truncated, _ = env.step(actions)
         # Gymnasium spends the step after an end on the reset. Unity resets at once, and hides
         # the last state, which only a time limit needs.
-        usable = terminated | ~truncated if resets_at_once else ~ended
+        usable = (terminated | ~truncated | (not hides_last)) & (resets_at_once | ~ended)
         ended = terminated | truncated
         yield Step(states, actions, rewards, next_states, terminated, ended, usable, scored)
         states, scored = next_states, scored & ~ended

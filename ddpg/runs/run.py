@@ -1,65 +1,107 @@
-"""A run's folder: its settings, scores and weights, and who may write there."""
+"""A run's folder: its record, settings, scores and weights, and who may write there."""
 
 import platform
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
 from .. import __version__
 from ..envs import env_name
+from ..envs.task import Offers
 from ..errors import UserError
-from ..settings.loading import changed, load_settings
-from ..settings.schema import Settings
-from ..support.files import PARTIAL, read_json, write_json
-from .scores import Episode, read_scores, verdict
+from ..settings.loading import changed, read_whole, validate
+from ..settings.schema import OWN, Settings
+from ..support.files import PARTIAL, quoted, read_json, user_path, write_json
+from . import format_1
+from .scores import Episode, read_history, verdict
 from .weights import ACTOR_FILE
 
-FORMAT = 1
-SETTINGS, ABOUT, SCORES, LOCK = "settings.json", "run.json", "scores.csv", ".lock"
+FORMAT = 2
+SETTINGS, ABOUT, HISTORY, SCORES = "settings.json", "run.json", "history.json", "scores.csv"
+RESUME, LOCK = "resume.pt", ".lock"
 MILESTONES = (10, 20, 30)
 SNAPSHOTS = {
     "untrained": "snapshots/untrained.pth",
+    "start": "snapshots/start.pth",  # in its place, for a run with `start_from`
     **{f"passed {score}": f"snapshots/passed_{score}.pth" for score in MILESTONES},
     "best": "best_actor.pth",
     "last": ACTOR_FILE,
 }
+# A resumed run may change these: its scores so far mean the same.
+FREE_KEYS = (
+    *("episodes", "stop_when_solved", "solved_score", "tensorboard"),
+    *("device", "fast_update", "window", "real_time"),
+)
+_NOT_OF_THE_RUN = ("mode", "checkpoint", "out")
 
 
 class Run:
     """`Run(folder)` opens a run, to read or to continue. `Run.new(settings)` prepares one."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
-        self._new = self._named_for_me = False
-        if not (self.folder / ABOUT).is_file() or not (self.folder / SETTINGS).is_file():
-            raise UserError(f"{self.folder} is not a run's folder: it needs {ABOUT} and {SETTINGS}")
-        stored = read_json(self.folder / ABOUT).get("format")
-        if stored != FORMAT:
-            raise UserError(f"{self.folder} has format {stored!r}, not {FORMAT}: upgrade ddpg")
-        self.settings = load_settings(self.folder / SETTINGS)
-        scores = self.folder / SCORES
-        self.history: list[Episode] = read_scores(scores) if scores.exists() else []
+        self.folder = folder = user_path(folder)
+        self.is_new = self._named_for_me = False
+        if not (folder / ABOUT).is_file():
+            raise UserError(f"{folder} is not a run's folder: it has no {ABOUT}")
+        self.about = about = read_json(folder / ABOUT)
+        if not _is_ours(about):
+            raise UserError(f"{folder} is not a run's folder: its {ABOUT} is not one of ours")
+        if about["format"] > FORMAT:
+            raise UserError(f"{folder} has format {about['format']}, not {FORMAT}: upgrade ddpg")
+        self.history: list[Episode] = []
+        self._edit_refused: UserError | None = None
+        if about["format"] == 1:
+            self.settings = read_whole(folder / SETTINGS)
+            self.history = format_1.read_history(folder / SCORES, folder / RESUME)
+            return
+        self.settings = validate(about["settings"] | {"checkpoint": folder.absolute() / ACTOR_FILE})
+        if (folder / HISTORY).exists():
+            self.history = read_history(folder / HISTORY)
+        if (folder / SETTINGS).exists():
+            try:
+                self.resumed_with(read_whole(folder / SETTINGS))
+            except UserError as error:
+                self._edit_refused = UserError(f"{folder / SETTINGS} was edited. {error}")
 
     @classmethod
     def new(cls, settings: Settings) -> Self:
         """Nothing is written until training starts, so a bad setting leaves no folder behind."""
         run = cls.__new__(cls)
         out = settings.trainer_params.out
-        run.settings, run.history = settings, []
-        run._new, run._named_for_me = True, out is None
-        run.folder = out.expanduser() if out else Path("runs", time.strftime("%Y-%m-%d_%H%M%S"))
+        run.settings, run.history, run.about, run._edit_refused = settings, [], {}, None
+        run.is_new, run._named_for_me = True, out is None
+        run.folder = out or Path("runs", time.strftime("%Y-%m-%d_%H%M%S"))
         if out:
             run._refuse_if_used()
         return run
 
+    def resumed_with(self, settings: Settings) -> Self:
+        """This run, to go on as `settings` ask. They may not change its recipe or its task."""
+        asked, own = settings.flat(given_only=True), self.settings.flat()
+        asked[OWN], own[OWN] = own.get(OWN, {}) | asked.get(OWN, {}), own.get(OWN, {})
+        changes = {k: v for k, v in asked.items() if v != own[k] and k not in _NOT_OF_THE_RUN}
+        moved = {k for k in ("unity", "start_from") if _same_name(changes.get(k), own[k])}
+        if fixed := [key for key in changes if key not in (*FREE_KEYS, *moved)]:
+            raise UserError(
+                "A resumed run keeps its settings, and "
+                + "; ".join(f"{key} is {own[key]} there, not {changes[key]}" for key in fixed)
+                + ". Take that back, or begin a new run from its weights with "
+                + f"start_from={self.folder.as_posix()!r}."
+            )
+        self.settings = changed(self.settings, **changes)
+        return self
+
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     @property
     def scores(self) -> list[float]:
@@ -70,19 +112,50 @@ class Run:
         return env_name(self.settings.env_params)
 
     @property
+    def target(self) -> float | None:
+        return self.settings.trainer_params.solved_score
+
+    @property
+    def offers(self) -> Offers:
+        reacher = not self.settings.env_params.gym_id
+        return Offers(**self.about.get("offers", {"scene": reacher}))
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / ACTOR_FILE
+
+    @property
     def snapshots(self) -> dict[str, Path]:
         """The saved actors, from untrained to last."""
         paths = {name: self.folder / file for name, file in SNAPSHOTS.items()}
         return {name: path for name, path in paths.items() if path.exists()}
 
+    @property
+    def advice(self) -> dict[str, str]:
+        """What training has said of why this run is stuck, by its kind."""
+        return self.about.get("advice", {})
+
     def summary(self) -> str:
-        outcome = verdict(self.scores, self.settings.trainer_params.solved_score)
-        return f"{outcome}. Environment: {self.environment}."
+        return f"{verdict(self.scores, self.target)}. Environment: {self.environment}."
+
+    def check_resumable(self) -> None:
+        if self._edit_refused:
+            raise self._edit_refused
+
+    def extend(self, episodes: int) -> None:
+        """Change the run's length. Its folder follows when it trains."""
+        settings = changed(self.settings, episodes=episodes)
+        if settings.general_params.episodes < len(self.history):
+            raise UserError(
+                f"{self.folder} has {len(self.history)} episodes already, more than {episodes}: "
+                "episodes is the total, not the number to add"
+            )
+        self.settings = settings
 
     @contextmanager
-    def claimed(self, arms: int) -> Iterator[None]:
+    def claimed(self) -> Iterator[None]:
         """Hold the folder against other processes. The lock dies with its holder."""
-        if self._new and self._named_for_me:
+        if self.is_new and self._named_for_me:
             self._make_fresh_folder()
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -90,24 +163,30 @@ class Run:
         except Timeout:
             raise UserError(f"{self.folder} is in use: another process is training there") from None
         with held:
-            if self._new:
+            if self.is_new:
                 self._refuse_if_used()
-                self._describe(arms)
-                self._new = False
             for leftover in self.folder.rglob(f".*{PARTIAL}"):
                 leftover.unlink()
             yield
 
-    def extend(self, episodes: int) -> None:
-        """Change the run's length, in its folder too."""
-        settings = changed(self.settings, episodes=episodes)
-        if episodes < len(self.history):
-            raise UserError(
-                f"{self.folder} has {len(self.history)} episodes already, more than {episodes}: "
-                "episodes is the total, not the number to add"
-            )
-        self.settings = settings
-        self._write_settings()
+    def record(self, **facts: Any) -> None:
+        """Write the run's record. It has every key, so later defaults cannot change the run."""
+        if self.is_new:
+            names = "torch", "numpy", "numba", "gymnasium"
+            versions = {"ddpg": __version__, "python": platform.python_version()}
+            self.about = {
+                "platform": f"{platform.system()} {platform.machine()}",
+                "versions": versions | {name: version(name) for name in names},
+            }
+        portable = self.settings.portable()
+        about = {"format": FORMAT, "environment": self.environment} | self.about | facts
+        about.setdefault("first_format", about["format"])
+        about |= {"format": FORMAT, "settings": portable.record()}
+        rewrite = about["settings"] != self.about.get("settings")
+        write_json(self.folder / ABOUT, about)
+        self.about, self.is_new = about, False
+        if rewrite or not (self.folder / SETTINGS).exists():
+            write_json(self.folder / SETTINGS, portable.model_dump(mode="json"))
 
     def _make_fresh_folder(self) -> None:
         name = self.folder.name
@@ -121,32 +200,24 @@ class Run:
     def _refuse_if_used(self) -> None:
         if self.folder.is_file():
             raise UserError(f"{self.folder} is a file: choose a folder for the run")
-        # A run killed before its settings were written has nothing to lose.
-        names = {path.name for path in self.folder.glob("[!.]*")} - {ABOUT}
-        if names and (self.folder / ABOUT).exists():
+        if is_run(self.folder):
             raise UserError(
                 f"{self.folder} already holds a run. Choose another folder, "
-                f"or continue it: ddpg train --resume {self.folder}"
+                f"or continue it: ddpg train --resume {quoted(self.folder)}"
             )
-        if names:
+        if any(self.folder.glob("[!.]*")):
             raise UserError(f"{self.folder} is not empty: choose a new folder for the run")
 
-    def _describe(self, arms: int) -> None:
-        versions = {name: version(name) for name in ("torch", "numpy", "numba", "gymnasium")}
-        about = {
-            "format": FORMAT,
-            "environment": self.environment,
-            "arms": arms,
-            "platform": f"{platform.system()} {platform.machine()}",
-            "versions": {"ddpg": __version__, "python": platform.python_version(), **versions},
-        }
-        write_json(self.folder / ABOUT, about)
-        self._write_settings()
 
-    def _write_settings(self) -> None:
-        """Every key, so that later defaults cannot change the run; paths hold if it is moved."""
-        unity = self.settings.env_params.unity
-        portable = changed(
-            self.settings, out=None, checkpoint=ACTOR_FILE, unity=unity and unity.absolute()
-        )
-        write_json(self.folder / SETTINGS, portable.model_dump(mode="json"))
+def is_run(folder: Path) -> bool:
+    with suppress(UserError):
+        return _is_ours(read_json(folder / ABOUT))
+    return False
+
+
+def _is_ours(about: dict[str, Any]) -> bool:
+    return type(about.get("format")) is int and "environment" in about
+
+
+def _same_name(path: Path | None, other: Path | None) -> bool:
+    return bool(path and other and path.name == other.name)

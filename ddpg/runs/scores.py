@@ -1,6 +1,7 @@
 """A run's record, one row an episode, and the rule that says when the task is solved."""
 
-import csv
+import json
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..errors import UserError
+from ..support.files import write_atomically
 
 WINDOW = 100
 
@@ -30,36 +32,43 @@ def window_means(scores: Sequence[float]) -> np.ndarray:
     return sliding_window_view(scores, WINDOW).mean(1) if len(scores) >= WINDOW else np.empty(0)
 
 
-def first_at(scores: Iterable[float], target: float) -> int | None:
+def first_at(scores: Iterable[float], target: float | None) -> int | None:
     """The first episode that reaches a score."""
+    if target is None:
+        return None
     return next((number for number, score in enumerate(scores, 1) if score >= target), None)
 
 
-def solved_at(scores: Sequence[float], target: float) -> int | None:
+def solved_at(scores: Sequence[float], target: float | None) -> int | None:
     """The last episode of the first whole window whose mean reaches the target."""
     start = first_at(window_means(scores), target)
     return start and start + WINDOW - 1
 
 
-def verdict(scores: Sequence[float], target: float) -> str:
-    end = solved_at(scores, target)
-    if end:
+def verdict(scores: Sequence[float], target: float | None) -> str:
+    if target is None:
+        last = f"Episode {len(scores)} scored {scores[-1]:.2f}" if scores else "No episode yet"
+        return f"{last}; no score is set that counts as solved"
+    if end := solved_at(scores, target):
         mean = np.mean(scores[end - WINDOW : end])
         return f"Solved at episode {end}: episodes {end - WINDOW + 1}–{end} average {mean:.2f}"
     if len(scores) < WINDOW:
-        return (
-            f"Not solved yet: the rule needs {WINDOW} whole episodes, and there are {len(scores)}"
-        )
+        there = "is 1" if len(scores) == 1 else f"are {len(scores)}"
+        return f"Not solved yet: the rule needs {WINDOW} whole episodes, and there {there}"
     return f"Not solved: the best {WINDOW}-episode mean is {window_means(scores).max():.2f}"
 
 
-def read_scores(path: Path) -> list[Episode]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            return [
-                Episode(int(row["episode"]), *(float(row[name]) for name in Episode._fields[1:]))
-                for row in csv.DictReader(file)
-            ]
-        except (KeyError, TypeError, ValueError):
-            columns = ", ".join(Episode._fields)
-            raise UserError(f"{path} is damaged: it needs numbers under {columns}") from None
+def write_history(path: Path, history: Sequence[Episode]) -> None:
+    rows = (json.dumps([x if math.isfinite(x) else None for x in row]) for row in history)
+    write_atomically(path, "[\n" + ",\n".join([json.dumps(Episode._fields), *rows]) + "\n]\n")
+
+
+def read_history(path: Path) -> list[Episode]:
+    try:
+        _, *rows = json.loads(path.read_bytes())
+        return [
+            Episode(int(number), *(math.nan if x is None else float(x) for x in rest))
+            for number, *rest in rows
+        ]
+    except (TypeError, ValueError):
+        raise UserError(f"{path} is damaged: copy it again, or delete it and resume") from None

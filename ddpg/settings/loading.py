@@ -1,4 +1,8 @@
-"""Turning a file, a preset and overrides into checked `Settings`."""
+"""Turning a file, a preset and overrides into checked `Settings`.
+
+`Settings` remember which keys were given. The others may still yield: to another algorithm's
+defaults, to what a task offers, or to the task that a checkpoint was trained on.
+"""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -7,14 +11,15 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
-from ..errors import UserError
-from ..support.files import read_json
+from ..errors import UserError, note
+from ..support.files import read_json, user_path
 from .presets import PRESETS
-from .schema import FIELDS, PATH_KEYS, SECTION_OF, SECTIONS, Settings
+from .schema import FIELDS, OWN, PATH_KEYS, SECTION_OF, SECTIONS, Settings
 
-RECIPE_KEYS = {key for key in SECTION_OF if SECTION_OF[key] == "agent_params"} | {
-    key for key in SECTIONS["trainer_params"].model_fields if key not in ("out", "solved_score")
-} - {"stop_when_solved"}
+RECIPE_KEYS = {
+    *SECTIONS["agent_params"].model_fields,
+    *SECTIONS["trainer_params"].model_fields,
+} - {"out", "start_from", "tensorboard", "solved_score", "stop_when_solved"}
 
 
 def load_settings(
@@ -24,56 +29,115 @@ def load_settings(
 
     A preset replaces the file's whole recipe: the learner and its schedules.
     """
-    values = {} if file is None else flatten(read_json(Path(file)), Path(file))
+    values = {} if file is None else read_file(user_path(file))
     if preset is not None:
-        values = with_preset(values, preset)
-    return validate(values | overrides)
+        chosen = with_preset(values, preset)
+        before, after = validate(values).flat(), validate(chosen).flat()
+        if lost := [key for key in values if before[key] != after[key] and key not in overrides]:
+            note(f"The preset {preset!r} replaces what {file} says of: {', '.join(lost)}.")
+        values = chosen
+    implied = {} if file is None else {"checkpoint": _checkpoint_beside(user_path(file))}
+    return validate(merged(values, overrides), implied)
 
 
-def with_preset(values: Mapping[str, Any], preset: str) -> dict[str, Any]:
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}")
-    return {key: value for key, value in values.items() if key not in RECIPE_KEYS} | PRESETS[preset]
+def _checkpoint_beside(file: Path) -> Path:
+    return file.absolute().parent / FIELDS["checkpoint"].default
+
+
+def read_file(file: Path) -> dict[str, Any]:
+    """What a settings file asks for.
+
+    A file that lists most keys, like the shipped one, asks only for those that were changed.
+    """
+    content = read_json(file)
+    preset = content.pop("preset", None)
+    values = flatten(content, file)
+    if len(RECIPE_KEYS & values.keys()) > len(RECIPE_KEYS) / 2:
+        typed = validate(values)
+        listed, usual = typed.flat(), defaults_for(typed)
+        values = {k: v for k, v in values.items() if k == OWN or listed[k] != usual[k]}
+        if typed.agent_params.algorithm != FIELDS["algorithm"].default:
+            values["algorithm"] = typed.agent_params.algorithm
+    if values.get("checkpoint") == _checkpoint_beside(file):
+        del values["checkpoint"]
+    return values if preset is None else with_preset({}, preset) | values
+
+
+def read_whole(file: Path) -> Settings:
+    """A run's settings file, in which every key counts as given."""
+    return validate(flatten(read_json(file), file))
+
+
+def defaults_for(settings: Settings) -> dict[str, Any]:
+    """Every key's default, for the algorithm of these settings."""
+    return validate({"algorithm": settings.agent_params.algorithm}).flat()
+
+
+def with_preset(
+    values: Mapping[str, Any], preset: str, presets: Mapping[str, dict[str, Any]] = PRESETS
+) -> dict[str, Any]:
+    if not isinstance(preset, str) or preset not in presets:
+        raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}")
+    return {key: value for key, value in values.items() if key not in RECIPE_KEYS} | presets[preset]
+
+
+def merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Overrides on top of values. A learner's own keys are overridden one by one."""
+    result = {**values, **overrides}
+    if all(isinstance(each.get(OWN), dict) for each in (values, overrides)):
+        result[OWN] = values[OWN] | overrides[OWN]
+    return result
 
 
 def flatten(sections: Mapping[str, Any], file: Path) -> dict[str, Any]:
     """The keys of all sections in one dictionary, with paths made relative to the file."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, section in sections.items():
-        if name not in SECTIONS:
-            raise UserError(f"{file}: {unknown_key(name, [*SECTIONS, *SECTION_OF])}")
+        if name not in (*SECTIONS, OWN):
+            raise UserError(f"{file}: {unknown_key(name, [*SECTIONS, OWN, *SECTION_OF])}")
         if not isinstance(section, dict):
             raise UserError(f"{file}: {name} must be an object, in {{braces}}")
+        if name == OWN:
+            values |= {OWN: section} if section else {}
+            continue
         for key, value in section.items():
             if SECTION_OF.get(key) != name:
                 raise UserError(f"{file}, {name}: {unknown_key(key, SECTION_OF)}")
             is_path = key in PATH_KEYS and isinstance(value, str)
-            values[key] = file.absolute().parent / Path(value).expanduser() if is_path else value
-    if values and "checkpoint" not in values:
-        values["checkpoint"] = file.absolute().parent / FIELDS["checkpoint"].default
+            values[key] = file.absolute().parent / user_path(value) if is_path else value
     return values
 
 
-def validate(values: Mapping[str, Any]) -> Settings:
+def validate(values: Mapping[str, Any], implied: Mapping[str, Any] | None = None) -> Settings:
+    """`implied` values stand in for defaults, and do not count as given."""
+    suited = dict(implied or {})
     if values.get("algorithm") == "ppo":  # what is left out should suit the learner
-        values = {k: v for k, v in PRESETS["ppo"].items() if k in RECIPE_KEYS} | dict(values)
-    sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
-    for key, value in values.items():
-        if key not in SECTION_OF:
+        suited |= {k: v for k, v in PRESETS["ppo"].items() if k in RECIPE_KEYS}
+    suited = {key: value for key, value in suited.items() if key not in values}
+    sections: dict[str, Any] = {name: {} for name in SECTIONS}
+    for key, value in {**suited, **values}.items():
+        if key == OWN:
+            sections[OWN] = value
+        elif key in SECTION_OF:
+            sections[SECTION_OF[key]][key] = value
+        else:
             raise UserError(unknown_key(key, SECTION_OF))
-        sections[SECTION_OF[key]][key] = value
     try:
-        return Settings.model_validate(sections)
+        settings = Settings.model_validate(sections)
     except ValidationError as error:
         problems: dict[tuple[Any, ...], str] = {}
         for problem in error.errors():
             problems.setdefault(problem["loc"][:2], _explain(problem))
         raise UserError("\n".join(problems.values())) from None
+    for key in suited:
+        getattr(settings, SECTION_OF[key]).model_fields_set.discard(key)
+    return settings
 
 
 def changed(settings: Settings, **overrides: Any) -> Settings:
     """A checked copy with some keys changed."""
-    return validate({key: value for _, section in settings for key, value in section} | overrides)
+    implied = {"checkpoint": settings.general_params.checkpoint}
+    return validate(merged(settings.flat(given_only=True), overrides), implied)
 
 
 def allowed(key: str) -> str:
@@ -85,6 +149,8 @@ def allowed(key: str) -> str:
         return "true, false"
     if key.endswith("_layers"):
         return "a list of 1 to 16 whole numbers from 1 to 65,536"
+    if key == "solved_score":
+        return "a number, or null for none"
     if field.annotation not in (int, float):
         return "a path" if key in PATH_KEYS else "text"
     limits = [
@@ -98,13 +164,21 @@ def allowed(key: str) -> str:
 
 def _explain(problem: Mapping[str, Any]) -> str:
     message = problem["msg"].removeprefix("Value error, ")
-    if len(problem["loc"]) == 1:
+    if len(problem["loc"]) == 1 or problem["loc"][0] == OWN:
         return f"{problem['loc'][0]}: {message}"
     section, key = problem["loc"][:2]
     return f"{section}.{key} cannot be {problem['input']!r}: {message}. Allowed: {allowed(key)}."
 
 
+_ELSEWHERE = {
+    "learner": "settings never run code. Name it with --learner FILE.py:Class, or in train()",
+    "preset": "it goes at the top level of a settings file, beside the sections",
+}
+
+
 def unknown_key(key: str, valid: Iterable[str]) -> str:
+    if key in _ELSEWHERE:
+        return f"{key!r} does not belong here: {_ELSEWHERE[key]}"
     (nearest,) = difflib.get_close_matches(key.lower(), list(valid), n=1, cutoff=0)
     place = f" (in {SECTION_OF[nearest]})" if nearest in SECTION_OF else ""
     return f"unknown key {key!r}. Did you mean {nearest!r}{place}?"

@@ -1,6 +1,8 @@
-"""Named recipes, as changes to the defaults in `settings.py`."""
+"""Named recipes, as changes to the defaults in `schema.py`."""
 
 from typing import Any
+
+HAND_TO_GOAL = {"hand_to_goal": True, "mirror": False, "buffer_size": 100_000}
 
 CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "episodes": 150,
@@ -9,7 +11,8 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "actor_lr": 1e-4,
     "critic_lr": 1e-4,
     "action_layer": 1,
-    "hand_to_goal": False,
+    "mirror": False,
+    "buffer_size": 100_000,
     "reward_scale": 1.0,
     "noise_sigma": 0.2,
     "ou_theta": 0.15,
@@ -26,6 +29,7 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
+    "hand-to-goal": HAND_TO_GOAL,
     "classic": CLASSIC,
     "deep-critic": CLASSIC  # SIakovlev/Continuous-Control
     | {
@@ -47,6 +51,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "episodes": 120,
         "algorithm": "ppo",
         "scale_inputs": True,
+        "hand_to_goal": True,
+        "mirror": False,
         "actor_layers": (128, 64),
         "critic_layers": (128, 256, 128, 32),
         "actor_lr": 5e-4,
@@ -59,6 +65,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "episodes": 105,
         "arms": 1,
         "mirror": True,
+        "hand_to_goal": True,
         "buffer_size": 420_000,  # the whole run: one goal an episode is too few to forget any
         "noise_decay": 0.92,
         "noise_floor": 0.35,
@@ -68,6 +75,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "best": {
         "episodes": 60,
         "arms": 50,
+        "hand_to_goal": True,
+        "mirror": False,
         "buffer_size": 1_000_000,
         "practice_starts": 20,
         "noise_floor": 0.6,

@@ -1,9 +1,21 @@
 """Every setting, once. The file, the flags, the checks and docs/settings.md come from here."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+from ..support.files import user_path
 
 
 def _not_boolean(value: Any) -> Any:
@@ -12,16 +24,25 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _whole(value: Any) -> Any:
+    """People type 1e5 for 100000."""
+    if isinstance(value, str) and "e" in value.lower():
+        with suppress(ValueError):
+            return float(value)
+    return _not_boolean(value)
+
+
 def _printable(path: Path) -> Path:
     if any(character < " " for character in str(path)):
         raise ValueError(r"JSON reads \t, \n, \r and \b as control characters: write paths with /")
-    return path
+    return user_path(path)
 
 
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_whole)]
 Real = Annotated[float, BeforeValidator(_not_boolean)]
 Location = Annotated[Path, AfterValidator(_printable)]
 Layers = tuple[Annotated[Whole, Field(ge=1, le=65_536)], ...]
+Activation = Literal["relu", "leaky_relu", "elu", "tanh"]
 MAX_GYM_COPIES = 1024
 
 
@@ -46,32 +67,37 @@ class GeneralParams(Section):
 class AgentParams(Section):
     """The learner."""
 
-    algorithm: Literal["ddpg", "ppo"] = setting("ddpg", "The learner. TD3 is DDPG with switches.")
+    algorithm: Literal["ddpg", "ppo"] = setting("ddpg", "The learner. For TD3, see its preset.")
     gamma: Real = setting(0.92, "Discount per step.", ge=0, lt=1)
     tau: Real = setting(0.1, "How far targets move at each actor update.", gt=0, le=1)
     actor_lr: Real = setting(2e-3, "The actor's Adam learning rate.", gt=0, le=1)
     critic_lr: Real = setting(1e-3, "The critic's Adam learning rate.", gt=0, le=1)
+    weight_decay: Real = setting(0.0, "L2 decay in the critic's Adam.", ge=0, le=1)
     actor_layers: Layers = setting((256, 128), "Hidden widths.", min_length=1, max_length=16)
     critic_layers: Layers = setting((256, 128), "Hidden widths.", min_length=1, max_length=16)
     action_layer: Whole = setting(0, "Critic layers before the action joins.", ge=0, le=1)
-    norm: Literal["none", "batch", "layer"] = setting("none", "Norm before each hidden ReLU.")
+    norm: Literal["none", "batch", "layer"] = setting("none", "Norm before each activation.")
+    activation: Activation = setting("relu", "Between the layers of both networks.")
     scale_inputs: bool = setting(False, "Standardise inputs by their running mean and spread.")
-    hand_to_goal: bool = setting(True, "Add the hand-to-goal vector and length (Reacher only).")
+    hand_to_goal: bool = setting(False, "Add the hand-to-goal vector and length (Reacher only).")
     reward_scale: Real = setting(10.0, "Multiplies rewards for learning only.", gt=0, le=10**6)
     noise: Literal["ou", "gaussian", "pink", "parameter", "none"] = setting("ou", "Exploration.")
     noise_sigma: Real = setting(0.9, "OU's sigma; for other noises, the spread.", ge=0, le=10)
     ou_theta: Real = setting(0.5, "OU's pull towards zero.", gt=0, le=100)
     ou_dt: Real = setting(1.0, "OU's time step.", gt=0, le=1)
-    buffer_size: Whole = setting(100_000, "Transitions kept for replay.", ge=2, le=10**9)
+    warmup_steps: Whole = setting(
+        0, "First steps of each arm: random actions, and no updates.", ge=0, le=10**9
+    )
+    buffer_size: Whole = setting(400_000, "Transitions kept for replay.", ge=2, le=10**9)
     batch_size: Whole = setting(128, "Transitions in an update.", ge=2, le=10**6)
-    mirror: bool = setting(False, "Also keep each step's 3 mirror images (Reacher only).")
+    mirror: bool = setting(True, "Also keep each step's 3 mirror images (Reacher only).")
     n_step: Whole = setting(1, "Real rewards in a target before the critic's.", ge=1, le=100)
     tanh_penalty: Real = setting(0.003, "Cost of the actor's output before tanh.", ge=0, le=100)
     actor_every: Whole = setting(2, "Critic updates per actor update.", ge=1, le=100)
     twin_critics: bool = setting(False, "TD3: targets take the lower of two critics.")
     target_noise: Real = setting(0.0, "TD3: spread of noise on target actions.", ge=0, le=10)
     target_noise_clip: Real = setting(0.5, "TD3: limit of that noise.", gt=0, le=10)
-    fast_update: bool = setting(True, "Hand-derived gradients, on a CPU and without a norm.")
+    fast_update: bool = setting(True, "Hand-derived gradients, while the code is the stock code.")
     rollout_steps: Whole = setting(500, "PPO: steps of each arm per rollout.", ge=2, le=10**5)
     epochs: Whole = setting(5, "PPO: passes over a rollout.", ge=1, le=1000)
     gae_lambda: Real = setting(0.8, "PPO: lambda of the advantage estimate.", ge=0, le=1)
@@ -93,7 +119,11 @@ class TrainerParams(Section):
     """Schedules, when to stop, and where results go."""
 
     out: Location | None = setting(None, "The run's folder; if unset, a new one under `runs/`.")
-    solved_score: Real = setting(30.0, "The 100-episode mean that counts as solved.")
+    start_from: Location | None = setting(None, "A run, or an actor's file, to take weights from.")
+    tensorboard: bool = setting(False, "Also write scores and losses for TensorBoard.")
+    solved_score: Real | None = setting(
+        30.0, "The 100-episode mean that counts as solved; if unset, the task's own."
+    )
     stop_when_solved: bool = setting(False, "Stop there, even with episodes left.")
     lr_decay: Real = setting(0.95, "Multiplies learning rates each episode.", gt=0, le=1)
     lr_floor: Real = setting(0.02, "The least fraction of the rates that is kept.", ge=0, le=1)
@@ -122,6 +152,8 @@ class EnvParams(Section):
     def _consistent(self) -> Self:
         if self.unity and self.gym_id:
             raise ValueError("set unity or gym_id, not both")
+        if self.gym_id and self.gym_id.count(":") > 1:
+            raise ValueError(f"gym_id {self.gym_id!r} must have the form Task-v0 or module:Task-v0")
         if self.gym_id and self.arms > MAX_GYM_COPIES:
             raise ValueError(f"with gym_id, arms must be at most {MAX_GYM_COPIES}")
         return self
@@ -132,9 +164,39 @@ class Settings(Section):
     agent_params: AgentParams = AgentParams()
     trainer_params: TrainerParams = TrainerParams()
     env_params: EnvParams = EnvParams()
+    learner_params: dict[str, JsonValue] = {}  # for the `Keys` of a reader's own learner
+
+    def flat(self, given_only: bool = False) -> dict[str, Any]:
+        """The keys of all sections in one dictionary: all of them, or those that were given."""
+        values = {
+            key: value
+            for section in (getattr(self, name) for name in SECTIONS)
+            for key, value in section
+            if not given_only or key in section.model_fields_set
+        }
+        return values | ({OWN: self.learner_params} if self.learner_params else {})
+
+    def portable(self) -> Self:
+        """As a run stores them: with paths that hold when its folder is moved."""
+        general, trainer, env = self.general_params, self.trainer_params, self.env_params
+        start, unity = (path and path.absolute() for path in (trainer.start_from, env.unity))
+        sections = {
+            "general_params": general.model_copy(
+                update={"checkpoint": FIELDS["checkpoint"].default}
+            ),
+            "trainer_params": trainer.model_copy(update={"out": None, "start_from": start}),
+            "env_params": env.model_copy(update={"unity": unity}),
+        }
+        return self.model_copy(update=sections)
+
+    def record(self) -> dict[str, Any]:
+        """`flat`, as JSON holds it."""
+        return to_jsonable_python(self.flat())
 
 
-SECTIONS: dict[str, type[Section]] = {name: type(section) for name, section in Settings()}
+OWN = "learner_params"
+SECTIONS: dict[str, type[Section]] = {name: type(s) for name, s in Settings() if name != OWN}
 SECTION_OF = {key: name for name, section in SECTIONS.items() for key in section.model_fields}
 FIELDS = {key: SECTIONS[name].model_fields[key] for key, name in SECTION_OF.items()}
-PATH_KEYS = ("checkpoint", "out", "unity")
+PATH_KEYS = ("checkpoint", "out", "start_from", "unity")
+TASK_KEYS = ("unity", "gym_id", "goal_size", "goal_speed")

@@ -1,31 +1,44 @@
-"""The notebook's interactive parts: live training, and choosing what to replay."""
+"""The notebook's interactive parts: live training, comparing runs, and replays."""
 
+import os
 import time
 from contextlib import closing
+from pathlib import Path
 
 import ipywidgets as widgets
 from IPython.display import Markdown, display
 
+from ..errors import UserError
 from ..runs.run import Run
+from ..support.tables import escaped
 from ..training import train
+from ..variants.own import Named
+from .compare import Comparison, find_runs
 from .plots import score_curve
 from .replay.controls import critic_view, playground, replay_controls, side_by_side
 
-__all__ = ["critic_view", "playground", "replay_controls", "side_by_side", "train_live"]
+__all__ = [
+    "compare_runs",
+    "critic_view",
+    "playground",
+    "replay_controls",
+    "side_by_side",
+    "train_live",
+]
 
 REDRAW_EVERY = 2.0  # seconds
 
 
-def train_live(run: Run, episodes: int | None = None) -> Run:
+def train_live(run: Run, episodes: int | None = None, learner: Named = None) -> Run:
     """Train with a progress bar and a live chart. Interrupting keeps what was learned."""
-    total = episodes or run.settings.general_params.episodes
-    bar, label = widgets.IntProgress(len(run.history), max=total), widgets.Label("starting")
-    display(widgets.HBox([bar, label]))
-    chart = display(Markdown("*The chart appears after the first episode.*"), display_id=True)
-    drawn = 0.0
+    bar, label = widgets.IntProgress(), widgets.Label("starting")
+    box, drawn = widgets.HBox([bar, label]), 0.0
+    display(box)
+    chart = display(Markdown(""), display_id=True)
     try:
-        with closing(train(run, episodes)) as training:
+        with closing(train(run, episodes, learner)) as training:
             for episode in training:
+                bar.max = total = run.settings.general_params.episodes
                 bar.value = episode.episode
                 label.value = f"episode {episode.episode} of {total}: score {episode.score:.2f}"
                 if chart and time.monotonic() > drawn + REDRAW_EVERY:
@@ -34,11 +47,54 @@ def train_live(run: Run, episodes: int | None = None) -> Run:
         bar.bar_style = "success"
     except KeyboardInterrupt:
         bar.bar_style = "warning"
-        print(f"Interrupted. To go on, set RESUME = {run.folder.as_posix()!r}")
+        again = "" if run.is_new else f" To go on, set RESUME = {run.folder.as_posix()!r}"
+        print(f"Interrupted.{again}")
+    except Exception:
+        bar.bar_style = "danger"
+        raise
+    finally:
+        box.layout.display = None if drawn else "none"
     if run.history:
         if chart:
             chart.update(score_curve(run))
-        print(
-            f"{len(run.history)} episodes in {run.history[-1].seconds:.0f} s, saved in {run.folder}"
-        )
+        episodes, seconds = len(run.history), run.history[-1].seconds
+        print(f"{episodes} episode{'s' * (episodes > 1)} in {seconds:.0f} s, saved in {run.folder}")
     return run
+
+
+def compare_runs(*chosen: Run | str | Path, folder: str | Path = "runs") -> None:
+    """A list of the runs in a folder, and below it those that are picked, side by side.
+
+    At first these are `chosen`, or else the two newest.
+    """
+    picked = [Path(run).absolute() for run in chosen]
+    found = list(dict.fromkeys([*(run.absolute() for run in find_runs(folder)), *picked]))
+    if not found:
+        print(f"There is no run in {folder} yet.")
+        return
+    menu = widgets.SelectMultiple(
+        options=[(os.path.relpath(run), run) for run in found],
+        value=picked or found[:2],
+        rows=min(len(found), 8),
+        layout={"width": "min(40em, 100%)"},
+    )
+    status = widgets.Label()
+    display(widgets.VBox([status, menu]))
+    # Outside the widget, so that a saved notebook keeps them.
+    plot, tables = (display(Markdown(""), display_id=True) for _ in range(2))
+
+    def refresh(change: object = None) -> None:
+        status.value = "Testing their actors…"
+        shown: tuple[object, object]
+        try:
+            comparison = Comparison(menu.value)
+            shown = comparison.plot(), Markdown(comparison.markdown())
+        except UserError as error:
+            shown = Markdown(""), Markdown(escaped(error))
+        for handle, content in zip((plot, tables), shown, strict=True):
+            if handle:
+                handle.update(content)
+        status.value = "Pick runs. Hold Ctrl (⌘ on a Mac) or Shift for several."
+
+    menu.observe(refresh, "value")
+    refresh()

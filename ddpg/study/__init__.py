@@ -5,9 +5,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
-from ..errors import UserError
+from ..errors import UserError, note
+from ..support.files import user_path
+from .gathering import check_folder, gather
 from .plan import read_plan
-from .results import Results, Trial
+from .results import Results
 from .workers import on_ray, on_this_machine
 
 __all__ = ["Results", "run_study"]
@@ -19,8 +21,11 @@ def run_study(
     """Run whatever `out` does not hold yet, then write the tables and the plot there."""
     if jobs is not None and jobs < 1:
         raise UserError(f"jobs must be at least 1, not {jobs}")
-    out = Path(out).expanduser().absolute()
-    plan = read_plan(Path(file), out)
+    if ray and jobs:
+        note("jobs has no effect with ray: the cluster runs one on each of its cores.")
+    out = user_path(out).absolute()
+    check_folder(out)
+    plan = read_plan(user_path(file), out)
     out.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(out / ".lock").acquire(timeout=0)
@@ -36,7 +41,6 @@ def run_study(
                     failures[job.folder] = error
                     bar.write(f"{job.variant}, seed {job.seed} failed: {error}")
                 bar.update()
-        trials = [Trial.of(job, failures.get(job.folder)) for job in plan.jobs]
-        results = Results(title=plan.title, target=plan.target, trials=trials)
+        results = gather(plan, failures)
         results.save(out)
     return results

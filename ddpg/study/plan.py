@@ -1,29 +1,25 @@
-"""A study's file, and the runs that it asks for."""
+"""The runs that a study's file asks for."""
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
-
-from pydantic import Field, ValidationError
+from typing import Any, NamedTuple
 
 from ..errors import UserError
-from ..settings.loading import changed, flatten, unknown_key, validate, with_preset
-from ..settings.schema import Section, Settings, Whole
-from ..support.files import read_json
+from ..runs.run import ABOUT, is_run
+from ..settings import format_1
+from ..settings.loading import changed, flatten, merged, read_file, validate, with_preset
+from ..settings.presets import PRESETS
+from ..settings.schema import FIELDS, OWN, SECTION_OF, SECTIONS, Settings
+from ..support.files import read_json, user_path
+from ..variants.edits import Edits
+from ..variants.own import Source, load, read_source, resolve
+from ..variants.table import suited
+from .file import StudyFile, read_study
 
 TESTED = "test.json"  # written last, so it marks a finished run
-Name = Annotated[str, Field(min_length=1, max_length=60)]
-
-
-class StudyFile(Section):
-    title: str = Field("Study", max_length=200)
-    base: str | dict[str, Any] = "default"
-    base_name: Name = "base"
-    variants: dict[Name, dict[str, Any]] = Field({}, max_length=200)
-    seeds: list[Whole] = Field([0, 1, 2, 3, 4], min_length=1, max_length=1000)
-    test_arms: Whole = Field(200, ge=1, le=100_000)
+_SET_BY_THE_STUDY = {"seed": 0, "out": None, "checkpoint": "unused"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,8 @@ class Job:
     settings: Settings
     test_arms: int
     folder: Path
+    learner: Source | None = None
+    edits: dict[str, str] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -41,61 +39,99 @@ class Job:
     def finished(self) -> bool:
         return (self.folder / TESTED).exists()
 
+    @property
+    def patched(self) -> bool:
+        """Whether some of its code is in no file."""
+        return any(not name.startswith("ddpg/") for name in self.edits)
+
 
 class Plan(NamedTuple):
     title: str
-    target: float
     jobs: list[Job]  # the base's come first
+    notes: list[str]
 
 
 def read_plan(file: Path, out: Path) -> Plan:
     """Check the whole study before any of it runs."""
-    study = _parse(file)
-    base = study.base
-    if isinstance(base, str) and base.endswith(".json"):
-        values = flatten(read_json(file.parent / base), file.parent / base)
-    else:
-        values = _apply({}, {"preset": base} if isinstance(base, str) else base, file)
-    jobs = []
-    for name, overrides in {study.base_name: {}, **study.variants}.items():
+    study, edits, old = read_study(file), Edits()(), _begun_in_format_1(out)
+    presets = format_1.OLD_PRESETS if old else PRESETS
+    base = _base(study, file, presets, old)
+    jobs, notes = [], []
+    if old:
+        notes.append("This study was begun by release 0.1, and keeps that release's defaults.")
+    if edits:
+        notes.append(f"Trained with changes to {', '.join(edits)}.")
+    for name, overrides in {study.base_name: {}, **study.all_variants()}.items():
         try:
-            chosen = _apply(values, overrides, file)
-            settings = validate(chosen | {"seed": 0, "out": None, "checkpoint": "unused"})
+            values = _apply(base, overrides, file, presets)
+            notes += [f"{name}: {text}" for text in _ignored(values, base if overrides else {})]
+            if "preset" in overrides:
+                notes += [f"{name}: {text}" for text in _kept(values, base, overrides, presets)]
+            spec = values.pop("learner", None)
+            source = read_source(spec, file.parent) if spec else None
+            settings = validate((format_1.DEFAULTS if old else {}) | values | _SET_BY_THE_STUDY)
+            if old and values.get("algorithm") == "ppo":
+                settings = validate({"solved_score": 30.0} | values | _SET_BY_THE_STUDY)
+            settings = suited(settings, resolve(load(source)) if source else None)
             changed(settings, arms=study.test_arms)
-            # Named by its settings: an edited variant runs again, and nothing is overwritten.
-            text = f"{name}{settings.model_dump_json()}{study.test_arms}"
-            slug = re.sub(r"[^a-z0-9]+", "-", name.lower())
-            folder = (
-                out / "runs" / f"{slug}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
-            )
-            jobs += [
-                Job(name, changed(settings, seed=seed), study.test_arms, folder / f"seed_{seed}")
-                for seed in study.seeds
-            ]
+            code = (source.digest if source else "") + (repr(edits) if edits else "")
+            folder = out / "runs" / _folder_name(name, settings, f"{study.test_arms}{code}")
+            for seed in study.seeds:
+                run = changed(settings, seed=seed), study.test_arms, folder / f"seed_{seed}"
+                jobs.append(Job(name, *run, source, edits))
         except UserError as error:
             raise UserError(f"In {name!r}: {error}") from None
-    return Plan(study.title, jobs[0].settings.trainer_params.solved_score, jobs)
+    return Plan(study.title, jobs, notes)
 
 
-def _parse(file: Path) -> StudyFile:
-    content = read_json(file)
-    for key in content.keys() - StudyFile.model_fields.keys():
-        raise UserError(f"{file}: {unknown_key(key, StudyFile.model_fields)}")
-    try:
-        study = StudyFile.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise UserError(f"{file}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
-    if len(set(study.seeds)) < len(study.seeds):
-        raise UserError(f"{file}: a seed is listed twice, and would count as new evidence")
-    if study.base_name in study.variants:
-        raise UserError(f"{file}: a variant has the base's name, {study.base_name!r}")
-    return study
+def _folder_name(variant: str, settings: Settings, more: str) -> str:
+    """By all that decides a run: an edited variant runs again, and nothing is overwritten."""
+    idle: dict[str, Any] = {name: set() for name in SECTIONS}
+    for key, value in settings.flat().items():
+        if key not in (*format_1.KEYS, OWN) and value == FIELDS[key].default:
+            idle[SECTION_OF[key]].add(key)
+    idle |= {} if settings.learner_params else {OWN: True}
+    text = f"{variant}{settings.model_dump_json(exclude=idle)}{more}"
+    slug = re.sub(r"[^a-z0-9]+", "-", variant.lower())[:60]
+    return f"{slug}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
 
 
-def _apply(values: dict[str, Any], overrides: dict[str, Any], file: Path) -> dict[str, Any]:
-    sections = dict(overrides)
+def _begun_in_format_1(out: Path) -> bool:
+    records = (read_json(run / ABOUT) for run in out.glob("runs/*/seed_*") if is_run(run))
+    return any(about.get("first_format", about["format"]) == 1 for about in records)
+
+
+def _base(study: StudyFile, file: Path, presets: dict[str, Any], old: bool) -> dict[str, Any]:
+    base = study.base
+    if isinstance(base, str) and base.endswith(".json"):
+        path = file.parent / user_path(base)
+        return flatten(read_json(path), path) if old else read_file(path)
+    return _apply({}, {"preset": base} if isinstance(base, str) else base, file, presets)
+
+
+def _apply(
+    values: dict[str, Any], overrides: dict[str, Any], file: Path, presets: dict[str, Any]
+) -> dict[str, Any]:
+    sections, values = dict(overrides), dict(values)
     if "preset" in sections:
         length = {key: values[key] for key in values.keys() & {"episodes"}}
-        values = with_preset(values, sections.pop("preset")) | length
-    return values | flatten(sections, file)
+        values = with_preset(values, sections.pop("preset"), presets) | length
+    if "learner" in sections and (learner := sections.pop("learner")) != values.get("learner"):
+        values = {key: v for key, v in values.items() if key != OWN} | {"learner": learner}
+    return merged(values, flatten(sections, file))
+
+
+def _ignored(values: dict[str, Any], base: dict[str, Any]) -> list[str]:
+    why = {"seed": "the study's seeds are", "out": "the study's folder is", "checkpoint": "none is"}
+    asked = [key for key in why if values.get(key) not in (base.get(key), None)]
+    return [f"{key} is not used: {why[key]}." for key in asked]
+
+
+def _kept(
+    values: dict[str, Any], base: dict[str, Any], overrides: dict[str, Any], presets: dict[str, Any]
+) -> list[str]:
+    """A preset replaces the recipe. The base's environment stays, so that scores compare."""
+    own = {*presets[overrides["preset"]], *overrides.get("env_params", {})}
+    keys = [key for key in SECTIONS["env_params"].model_fields if key in base and key not in own]
+    kept = [f"{key}={values[key]}" for key in keys if values[key] != FIELDS[key].default]
+    return [f"its preset keeps the base's {', '.join(kept)}."] if kept else []

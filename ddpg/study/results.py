@@ -1,18 +1,18 @@
 """A study's results: every seed, the comparisons with the base, and their files."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from ..envs import env_name
-from ..runs.run import Run
+from ..errors import UserError
 from ..runs.scores import first_at, solved_at
-from ..show.plots import Plot, bands, to_png
-from ..support.files import read_json, write_atomically
+from ..show.plots import bands
+from ..support.figures import Plot, to_png
+from ..support.files import user_path, write_atomically
 from ..support.tables import escaped, markdown_table, to_csv
-from .plan import TESTED, Job
 from .statistics import difference
 
 
@@ -26,19 +26,6 @@ class Trial(BaseModel):
     seconds: list[float] = []
     test_score: float = 0.0
     error: str | None = None
-
-    @classmethod
-    def of(cls, job: Job, error: str | None) -> Self:
-        trial = cls(
-            variant=job.variant, seed=job.seed, environment=env_name(job.settings.env_params)
-        )
-        trial.error = error
-        if not error:
-            history = Run(job.folder).history
-            trial.scores = [round(episode.score, 4) for episode in history]
-            trial.seconds = [episode.seconds for episode in history]
-            trial.test_score = round(read_json(job.folder / TESTED)["score"], 4)
-        return trial
 
 
 class Value(NamedTuple):
@@ -59,14 +46,22 @@ MEASURES = {
 
 
 class Results(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     title: str
-    target: float
+    target: float | None
     trials: list[Trial]
+    differences: dict[str, str] = {}  # of each variant from the base
+    notes: list[str] = []
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
-        return cls.model_validate_json(Path(folder, "results.json").read_bytes())
+        path = user_path(folder) / "results.json"
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {error.strerror}") from None
+        except ValidationError:
+            raise UserError(f"{path} does not hold the results of a study") from None
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / "results.json", self.model_dump_json() + "\n")
@@ -96,17 +91,26 @@ class Results(BaseModel):
     def environments(self) -> str:
         return ", ".join(dict.fromkeys(trial.environment for trial in self.trials))
 
+    @cached_property
+    def shared_episodes(self) -> int:
+        return min(len(trial.scores) for trial in self.trials if not trial.error)
+
+    @property
+    def measures(self) -> dict[str, tuple[str, int]]:
+        timed = self.target is not None
+        return {key: each for key, each in MEASURES.items() if timed or "{" not in each[0]}
+
     def measure(self, trial: Trial) -> dict[str, Value]:
         """The area is the mean score over the episodes that all the runs share."""
-        shared = min(len(other.scores) for other in self.trials if not other.error)
         first = first_at(trial.scores, self.target)
         last = first or len(trial.scores)
-        return {
-            "area": Value(float(np.mean(trial.scores[:shared]))),
+        values = {
+            "area": Value(float(np.mean(trial.scores[: self.shared_episodes]))),
             "first": Value(last, bound=not first),
             "seconds": Value(trial.seconds[last - 1], bound=not first),
             "test": Value(trial.test_score),
         }
+        return {key: values[key] for key in self.measures}
 
     def comparison(self) -> str:
         """A Markdown table of means, each with its difference from the base."""
@@ -120,15 +124,17 @@ class Results(BaseModel):
                     [] if values is base else [v[key] for v in base],
                     better,
                 )
-                for key, (_, better) in MEASURES.items()
+                for key, (_, better) in self.measures.items()
             ]
             for name, values in measured.items()
         ]
         return markdown_table(["variant", "seeds", *self._headings()], rows)
 
     def markdown(self) -> str:
+        solved = [] if self.target is None else ["solved at"]
         rows = [
-            [t.variant, t.seed, *self.measure(t).values(), solved_at(t.scores, self.target) or "no"]
+            [t.variant, t.seed, *self.measure(t).values()]
+            + [solved_at(t.scores, self.target) or "no"] * len(solved)
             for t in self.trials
             if not t.error
         ]
@@ -138,9 +144,14 @@ class Results(BaseModel):
             "difference from the first row and its 95% bootstrap interval. "
             "A > counts runs that never got there at their last episode.",
             self.comparison(),
-            "## Every seed",
-            markdown_table(["variant", "seed", *self._headings(), "solved at"], rows),
         ]
+        if self.differences:
+            table = markdown_table(["variant", "settings"], self.differences.items())
+            parts += ["## What differs from the base", table]
+        if self.notes:
+            parts += ["## Notes", "\n".join(f"- {escaped(text)}" for text in self.notes)]
+        table = markdown_table(["variant", "seed", *self._headings(), *solved], rows)
+        parts += ["## Every seed", table]
         if failed := [(t.variant, t.seed, t.error) for t in self.failures]:
             parts += ["## Failed runs", markdown_table(["variant", "seed", "error"], failed)]
         return "\n\n".join(parts)
@@ -149,9 +160,9 @@ class Results(BaseModel):
         header = "variant seed environment episodes area first_episode seconds_to_first test_score"
         rows: list[list[object]] = []
         for t in self.trials:
-            values: list[object] = [None] * len(MEASURES)
-            if not t.error:
-                values = [None if v.bound else round(v.number, 4) for v in self.measure(t).values()]
+            measured = {} if t.error else self.measure(t)
+            known = {key: round(v.number, 4) for key, v in measured.items() if not v.bound}
+            values = [known.get(key) for key in MEASURES]
             solved = solved_at(t.scores, self.target)
             rows.append([t.variant, t.seed, t.environment, len(t.scores), *values, solved, t.error])
         return to_csv([*header.split(), "solved_at", "error"], rows)
@@ -166,7 +177,7 @@ class Results(BaseModel):
         return bands(curves, title, self.target)
 
     def _headings(self) -> list[str]:
-        return [heading.format(self.target) for heading, _ in MEASURES.values()]
+        return [heading.format(self.target) for heading, _ in self.measures.values()]
 
 
 def _cell(values: list[Value], base: list[Value], better: int) -> str:

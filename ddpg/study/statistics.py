@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+MIN_SEEDS = 4
+
 
 class Difference(NamedTuple):
     mean: float
@@ -18,7 +20,7 @@ def difference(variant: Sequence[float], base: Sequence[float]) -> Difference:
     """The variant's mean less the base's.
 
     A bootstrap interval from a handful of seeds is too narrow, so a sign is given only when a
-    permutation test agrees at 5%. That cannot happen with three seeds a side, or fewer.
+    permutation test agrees at 5%, and each side has four seeds or more.
     """
 
     def gap(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
@@ -28,5 +30,6 @@ def difference(variant: Sequence[float], base: Sequence[float]) -> Difference:
     if min(map(len, samples)) < 2:
         return Difference(mean, np.nan, np.nan, 0)
     low, high = stats.bootstrap(samples, gap, method="percentile", rng=0).confidence_interval
-    clear = (low > 0 or high < 0) and stats.permutation_test(samples, gap, rng=0).pvalue < 0.05
+    clear = min(map(len, samples)) >= MIN_SEEDS and (low > 0 or high < 0)
+    clear = clear and stats.permutation_test(samples, gap, rng=0).pvalue < 0.05
     return Difference(mean, float(low), float(high), int(np.sign(mean)) if clear else 0)

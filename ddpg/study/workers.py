@@ -1,25 +1,35 @@
 """Where a study's runs are carried out: by joblib on this machine, or by Ray."""
 
 import logging
+import os
 import socket
 import tempfile
+import threading
+import time
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 from joblib import Parallel, cpu_count, delayed
 
-from ..envs import make_env
-from ..errors import UserError
+from ..agent import Agent
+from ..envs import make_env, task_of, trust
+from ..errors import UserError, muted, note
 from ..evaluation import evaluate
-from ..runs.run import SETTINGS, Run
-from ..runs.saving import RESUME
+from ..learner import Learner
+from ..runs.run import RESUME, Run, is_run
 from ..settings.loading import changed, load_settings
 from ..support.files import write_atomically, write_json
-from ..training import make_learner, train, train_episode
+from ..training import train, train_episode
+from ..variants.edits import Edits
+from ..variants.fast.update import by_hand
+from ..variants.own import arose_in_own_code, load, resolve
 from .plan import TESTED, Job
 
 Outcome = tuple[Job, str | None]  # with the error, if it failed
@@ -29,48 +39,82 @@ def carry_out(job: Job) -> Outcome:
     """Train a run, or the rest of it, and score its last actor on fresh goals."""
     try:
         if not job.finished:
+            if Edits()() != job.edits:
+                raise UserError("the code in ddpg/ is not the same there as where the study began")
             _warm_up()
-            begun = (job.folder / SETTINGS).exists()
-            run = Run(job.folder) if begun else Run.new(changed(job.settings, out=job.folder))
-            for _ in train(run):
-                pass
-            result = evaluate(job.folder, job.settings, arms=job.test_arms)
-            write_json(job.folder / TESTED, asdict(result))
+            own = load(job.learner) if job.learner else None
+            with muted():
+                _train_and_test(job, resolve(own))
         (job.folder / RESUME).unlink(missing_ok=True)  # mostly replay buffer: tens of MB a run
     except Exception as error:  # whatever it was, the other runs go on
-        return job, f"{type(error).__name__}: {error}"
+        theirs = arose_in_own_code(error) and not isinstance(error, UserError)
+        return job, traceback.format_exc() if theirs else f"{type(error).__name__}: {error}"
     return job, None
+
+
+def _train_and_test(job: Job, own: type[Learner] | None) -> None:
+    trust.remember(job.settings.env_params)
+    run = Run(job.folder) if is_run(job.folder) else Run.new(changed(job.settings, out=job.folder))
+    for _ in train(run, learner=own):
+        pass
+    result = evaluate(run, job.settings, learner=own, arms=job.test_arms)
+    write_json(job.folder / TESTED, asdict(result))
 
 
 @cache
 def _warm_up() -> None:
     """Compile before the clock starts, or a process's first run would look the slowest."""
-    settings = load_settings(arms=1, updates_per_step=0.01)
-    env = make_env(settings)
-    train_episode(env, make_learner(settings, env), settings, 1)
+    if not Edits()():
+        settings = load_settings(arms=1, updates_per_step=0.01)
+        env = make_env(settings)
+        agent = Agent(settings, task_of(env, settings))
+        with by_hand(agent):
+            train_episode(env, agent, settings, 1)
+
+
+def _end_with(parent: int) -> None:
+    """However the study's process ends, its workers do not train on."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def on_this_machine(jobs: Sequence[Job], processes: int | None) -> Iterator[Outcome]:
-    waiting = list(jobs)
-    pool = Parallel(processes or cpu_count(), return_as="generator_unordered", batch_size=1)
+    waiting = {job.folder: job for job in jobs}
+    if jobs and jobs[0].patched:
+        note("Code that was replaced in memory exists only here, so the runs go one at a time.")
+        processes = 1
+    watched = {"initializer": _end_with, "initargs": (os.getpid(),)}
+    order = {"return_as": "generator_unordered", "batch_size": 1}
     try:
+        pool = Parallel(processes or cpu_count(), **order, **watched)
         for job, error in pool(delayed(carry_out)(job) for job in jobs):
-            waiting.remove(job)
+            del waiting[job.folder]
             yield job, error
     except BrokenExecutor:
         # One killed process takes the pool with it. Run the rest singly, to find whose it was.
-        for job in waiting:
+        for job in waiting.values():
             try:
-                yield from Parallel(2)([delayed(carry_out)(job)])
+                yield from Parallel(2, **watched)([delayed(carry_out)(job)])
             except BrokenExecutor:
                 yield job, "its process crashed or was killed, perhaps for lack of memory"
 
 
 def carry_out_elsewhere(job: Job) -> tuple[dict[str, bytes], str | None]:
-    """Run in a folder of this node's own, and return the files."""
+    """Run in a folder of this node's own, with the learner's files, and return the run's files."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "run")
-        _, error = carry_out(replace(job, folder=folder))
+        folder, code, source = Path(scratch, "run"), Path(scratch, "code"), job.learner
+        if source:
+            for name, text in source.texts.items():
+                write_atomically(code / name, text)
+            source = source._replace(file=code / source.file.name)
+        _, error = carry_out(replace(job, folder=folder, learner=source))
         paths = [path for path in folder.rglob("[!.]*") if path.is_file() and not error]
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}, error
 
@@ -79,6 +123,8 @@ def on_ray(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
     """Ray starts a run again, up to three times, if its worker or node dies."""
     if not jobs:
         return
+    if jobs[0].patched:
+        raise UserError("Code replaced in memory cannot go to a cluster: name a learner's file")
     try:
         import ray
     except ImportError:

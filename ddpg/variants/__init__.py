@@ -1,1 +1,1 @@
-"""The learners and options beyond the lesson."""
+"""Each option is a subclass that holds only its difference. `table` puts them together."""

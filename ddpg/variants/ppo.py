@@ -1,33 +1,39 @@
 """PPO (Schulman et al., 2017): learn from a fresh rollout, without straying far from its policy."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from ..envs.episodes import Step
-from ..inputs import Inputs
-from ..learner import Learner, adam, descend
+from ..envs.task import Task
+from ..learner import Learner, adam, descend, traced
 from ..networks import OUTPUT_BOUND, Actor, Critic, linear
-from ..settings.schema import AgentParams
+from ..settings.schema import AgentParams, Settings
 
 
 class GaussianActor(Actor):
     """An actor with a second head, for the log of its spread. Called plainly, it gives the mean."""
 
-    def __init__(
-        self, inputs: Inputs, params: AgentParams, action_size: int, generator: torch.Generator
-    ) -> None:
-        super().__init__(inputs, params.actor_layers, action_size, generator, params.norm)
-        self.log_std = linear(params.actor_layers[-1], action_size, generator, OUTPUT_BOUND)
-        torch.nn.init.constant_(self.log_std.bias, 0.3)  # at 0, the ReLU would start half dead
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        _, widths, action_size, generator, *_ = args
+        self.log_std = linear(widths[-1], action_size, generator, OUTPUT_BOUND)
+        nn.init.constant_(self.log_std.bias, 0.3)  # at 0, the ReLU would start half dead
 
     def distribution(self, states: Tensor) -> torch.distributions.Normal:
-        x = self.features(states)
-        spread = torch.exp(-torch.relu(self.log_std(x)))
-        return torch.distributions.Normal(torch.tanh(self.layers[-1](x)), spread, False)
+        mean, features, _ = traced(self, states)
+        spread = torch.exp(-torch.relu(self.log_std(features)))
+        return torch.distributions.Normal(mean, spread, False)
+
+
+class Value(Critic):
+    """V(s): a critic whose action has no numbers."""
+
+    def forward(self, states: Tensor, actions: Tensor | None = None) -> Tensor:
+        return super().forward(states, states[..., :0])
 
 
 def advantages(
@@ -53,25 +59,29 @@ def clipped_loss(log_ratio: Tensor, advantage: Tensor, clip_range: float) -> Ten
 
 
 class PPO(Learner):
+    """A Gaussian policy, and a value network that judges its actions."""
+
+    defaults: ClassVar[dict[str, Any]] = {"algorithm": "ppo"}
     actor: GaussianActor
 
-    def __init__(
-        self,
-        params: AgentParams,
-        state_size: int,
-        action_size: int,
-        arms: int,
-        seed: int = 0,
-        device: str = "cpu",
-    ) -> None:
-        super().__init__(params, state_size, seed, device)
-        self.actor = GaussianActor(self.inputs, params, action_size, self.generator).to(device)
-        self.critic = Critic(self.inputs, params.critic_layers, 0, self.generator, params.norm)
-        self.critic.to(device)
-        self.actor_optimizer = adam(self.actor, params.actor_lr)
-        self.critic_optimizer = adam(self.critic, params.critic_lr)
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        p = self.params
+        self.actor = self.make_actor().to(self.device).eval()
+        self.critic = self.make_critic().to(self.device).eval()
+        self.actor_optimizer = adam(self.actor, p.actor_lr)
+        self.critic_optimizer = adam(self.critic, p.critic_lr, p.weight_decay)
         self.rollout: list[Step] = []
-        self.drawn = np.zeros((arms, action_size))
+        self.drawn = np.zeros((task.arms, task.action_size))
+
+    def make_actor(self) -> GaussianActor:
+        p, actions = self.params, self.task.action_size
+        design = p.actor_layers, actions, self.generator, p.norm, p.activation
+        return GaussianActor(self.inputs, *design)
+
+    def make_critic(self) -> nn.Module:
+        p = self.params
+        return Value(self.inputs, p.critic_layers, 0, self.generator, p.norm, 0, p.activation)
 
     @torch.no_grad()
     def act(self, states: np.ndarray) -> np.ndarray:
@@ -115,21 +125,15 @@ class PPO(Learner):
             last = self.rollout[-1]
             self.rollout[-1] = last._replace(ended=np.ones_like(last.ended))
 
-    def estimate(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self._values(states) / self.params.reward_scale
+    def value(self, states: Tensor, actions: Tensor) -> Tensor:
+        return self.critic(states)
 
     @torch.no_grad()
     def _values(self, states: np.ndarray) -> np.ndarray:
         return self.critic(self.tensor(states)).cpu().numpy()
 
-    def parts(self) -> dict[str, Any]:
-        names = "actor", "critic", "actor_optimizer", "critic_optimizer"
-        return {name: getattr(self, name) for name in names}
-
-    def state_dict(self) -> dict[str, Any]:
-        rollout = [[torch.tensor(column) for column in step] for step in self.rollout]
-        return super().state_dict() | {"rollout": rollout}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.rollout = [Step(*(column.numpy() for column in step)) for step in state["rollout"]]
+    @classmethod
+    def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:
+        sizes = super().floats(params, task)
+        del sizes["buffer_size"]
+        return sizes | {"rollout_steps times arms": params.rollout_steps * sizes["arms"]}

@@ -1,4 +1,4 @@
-"""Small matrix products for `fast.py`. A student can skip this file.
+"""Small matrix products.
 
 BLAS first copies both matrices into a friendlier order, which pays only when they are large.
 This kernel reads them where they lie, and keeps a tile of the result in vector registers.
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from ...support.compiling import compiled
 
 _FEATURES = binding.get_host_cpu_features()
 HAS_REGISTERS = bool(_FEATURES.get("avx2") and _FEATURES.get("fma"))
@@ -50,7 +52,7 @@ def _tile(typing: Any, a: Any, b: Any, out: Any, row: Any, column: Any) -> Any:
     return types.void(a, b, out, types.intp, types.intp), generate
 
 
-@njit(cache=True)
+@compiled()
 def _tiled(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for column in range(0, out.shape[1], COLUMNS):
         for row in range(0, len(out), ROWS):
@@ -58,7 +60,7 @@ def _tiled(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             _tile(a, b, out, top, column)  # type: ignore[call-arg]
 
 
-@njit(cache=True)
+@compiled()
 def _transpose(matrix: np.ndarray, out: np.ndarray) -> None:
     for first in range(0, len(matrix), STRIP):
         for j in range(np.uint64(len(out))):

@@ -1,0 +1,29 @@
+"""Compare runs: their curves, the settings that differ, and their noise-free scores."""
+
+import argparse
+from typing import Any
+
+from ..support.files import user_path, write_atomically
+from .flags import add_learner, check_suffix, only
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", type=user_path, metavar="RUN", help="A run's folder.")
+    parser.add_argument("--out", type=user_path, metavar="FILE.png", required=True, dest="file")
+    add_learner(parser, action="append")
+
+
+def run(flags: dict[str, Any]) -> int:
+    only(flags, "runs", "file", "learner")
+    check_suffix(flags["file"], ".png")
+
+    from ..show.compare import Comparison
+    from ..support.figures import to_png
+    from ..variants.own import resolve
+
+    for learner in flags.get("learner", []):
+        resolve(learner)
+    comparison = Comparison(flags["runs"])
+    write_atomically(flags["file"], to_png(comparison.plot()))
+    print(f"{comparison.markdown()}\n\nSaved {flags['file']}")
+    return 0

@@ -1,0 +1,22 @@
+"""What a task is, and what it offers beyond its sizes."""
+
+from typing import NamedTuple
+
+
+class Offers(NamedTuple):
+    features: bool = False  # the way from hand to goal can be worked out from an observation
+    mirrors: bool = False  # a step has mirror images
+    scene: bool = False  # it can be drawn
+    target: float | None = None  # the 100-episode mean that counts as solved
+
+
+class Task(NamedTuple):
+    name: str  # where scores are measured
+    state_size: int
+    action_size: int
+    arms: int
+    offers: Offers = Offers()
+
+
+# By the "task" in an environment's metadata.
+OFFERS = {"reacher": Offers(features=True, mirrors=True, scene=True, target=30.0)}

@@ -1,0 +1,121 @@
+"""Why a run is stuck, from what training sees anyway. Each rule names a cause and a setting."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..agent import Agent
+from ..envs.episodes import Step
+from ..learner import Learner
+from .run import SNAPSHOTS, Run
+
+LIMIT, PINNED = 0.99, 0.9  # healthy actors have under 5% of their actions past the limit
+PATIENCE = 3  # episodes without an update
+SEARCH = 10  # arm-episodes without a reward
+STEADY = 40  # arm-episodes in a mean that is judged to have fallen
+
+
+class Advisor:
+    def __init__(self, run: Run, learner: Learner) -> None:
+        self.run, self.learner, self.params = run, learner, run.settings.agent_params
+        self.pinned: list[float] = []
+        self.rewards = np.zeros(2)  # the least and the most for a step
+
+    def after(self, seen: Sequence[Step]) -> dict[str, str]:
+        """The advice that is new after an episode, by its kind. `seen` has some of its steps."""
+        actions = self.learner.greedy(np.concatenate([step.states for step in seen]))
+        self.pinned.append(float(np.mean(np.abs(actions) > LIMIT)))
+        rewards = np.concatenate([self.rewards, *(step.rewards for step in seen)])
+        self.rewards = np.array([rewards.min(), rewards.max()])
+        rules = self.no_update, self.no_reward, self.pinned_actions, self.optimism, self.collapse
+        said = self.run.advice
+        return {r.__name__: text for r in rules if r.__name__ not in said and (text := r())}
+
+    def no_update(self) -> str | None:
+        history, p, learner = self.run.history, self.params, self.learner
+        last = len(history) == self.run.settings.general_params.episodes
+        if len(history) < PATIENCE and not last:
+            return None
+        if not all(math.isnan(e.critic_loss) and math.isnan(e.actor_loss) for e in history):
+            return None
+        if not isinstance(learner, Agent):
+            cause = "Its learner has reported no loss."
+            if p.algorithm == "ppo":
+                cause = f"No rollout is full yet: lower rollout_steps ({p.rollout_steps:,})."
+        elif learner.steps <= p.warmup_steps:
+            if not last:
+                return None
+            cause = f"It is still warming up: lower warmup_steps ({p.warmup_steps:,})."
+        elif len(learner.buffer) < p.batch_size:
+            cause = (
+                f"The buffer holds {len(learner.buffer):,} transitions, less than one batch: "
+                f"lower batch_size ({p.batch_size:,})."
+            )
+        else:
+            cause = "None has been due: raise updates_per_step."
+        return f"No update has been made, so nothing is learned. {cause}"
+
+    def no_reward(self) -> str | None:
+        history = self.run.history
+        if len(history) < 2 or len(history) * self.learner.task.arms < SEARCH:
+            return None
+        if any(episode.lowest or episode.highest for episode in history):
+            return None
+        cure = "more arms" if self.run.settings.env_params.gym_id else "a larger goal_size"
+        return (
+            f"No reward has been found in {len(history)} episodes, so there is nothing to learn "
+            f"from. Explore more (noise, noise_sigma, warmup_steps), or try {cure}."
+        )
+
+    def pinned_actions(self) -> str | None:
+        if len(self.pinned) < 2 or min(self.pinned[-2:]) < PINNED:
+            return None
+        # Some tasks are best played at the limits.
+        first, latest, target = self.run.scores[0], self.run.scores[-1], self.run.target
+        if latest > (max(self.run.scores[:-1]) if target is None else (first + target) / 2):
+            return None
+        return (
+            f"{self.pinned[-1]:.0%} of the actor's actions are pinned at their limits, where tanh "
+            f"has no slope to learn by. Raise tanh_penalty ({self.params.tanh_penalty:g}), or "
+            f"lower actor_lr ({self.params.actor_lr:g})."
+        )
+
+    def optimism(self) -> str | None:
+        """The critic's excess is over half of all that could be earned, and is not shrinking."""
+        history, p = self.run.history, self.params
+        possible = np.ptp(self.rewards) / (1 - p.gamma)
+        excess = [episode.estimate - episode.earned for episode in history[-2:]]
+        if len(excess) < 2 or not excess[1] >= excess[0] > possible / 2 > 0:
+            return None
+        cure = "" if p.twin_critics or p.algorithm == "ppo" else ", or set twin_critics"
+        return (
+            f"The critic expects {history[-1].estimate:.3g} where {history[-1].earned:.3g} was "
+            f"earned, so the actor climbs its errors. Lower gamma ({p.gamma:g}) or tau ({p.tau:g})"
+            f"{cure}."
+        )
+
+    def collapse(self) -> str | None:
+        scores = self.run.scores
+        if not (fall := fallen(scores, self.learner.task.arms, self.run.target)):
+            return None
+        return (
+            f"The score has fallen from {fall[0]:.3g} to {fall[1]:.3g}. The best weights, of "
+            f"episode {np.argmax(scores) + 1}, are in {SNAPSHOTS['best']}. Against a collapse, "
+            "lower actor_lr and critic_lr, or lr_decay, or raise buffer_size."
+        )
+
+
+def fallen(scores: Sequence[float], arms: int, target: float | None) -> tuple[float, float] | None:
+    """The peak and the latest mean, if over half of a real rise has been lost."""
+    width = min(max(2, math.ceil(STEADY / arms)), 10)
+    if len(scores) < 2 * width:
+        return None
+    means = sliding_window_view(scores, width).mean(1)
+    peak = int(means.argmax())
+    start = min(means[: peak + 1].min(), scores[0])
+    rise = means[peak] - start
+    real = 10 * np.median(np.abs(np.diff(scores))) if target is None else abs(target - start) / 3
+    lost = rise > real and means[-1] < start + rise / 2
+    return (float(means[peak]), float(means[-1])) if lost else None

@@ -1,0 +1,50 @@
+"""A run's score curve, which is saved in its folder."""
+
+from typing import Any
+
+import numpy as np
+
+from ..support.figures import BLUE, GREEN, RED, Plot, legend, on_paper, panels, plain
+from .origin import learner_name
+from .run import Run
+from .scores import WINDOW, solved_at, window_means
+
+
+def column(run: Run, name: str) -> np.ndarray:
+    return np.array([getattr(episode, name) for episode in run.history])
+
+
+def explores(run: Run) -> bool:
+    params = run.settings.agent_params
+    quiet = params.noise == "none" or not params.noise_sigma
+    return params.algorithm == "ppo" or not quiet
+
+
+@on_paper
+def score_curve(run: Run, whose: str = "") -> Plot:
+    """Each episode's score, its spread over arms, and when the task was solved."""
+    figure, (axes,) = panels(height=3.8)
+    episodes, scores = column(run, "episode"), run.scores
+    lowest, highest = column(run, "lowest"), column(run, "highest")
+    copy = "copy" if run.settings.env_params.gym_id else "arm"
+    shown: dict[str, Any] = {}
+    several = (lowest < highest).any()
+    (shown["mean score" if several else "score"],) = axes.plot(episodes, scores, ".-", c=BLUE, ms=4)
+    if several:
+        band = axes.fill_between(episodes, lowest, highest, color=BLUE, alpha=0.2, lw=0)
+        shown[f"worst to best {copy}"] = band
+    so_far = np.cumsum(scores[:WINDOW]) / episodes[:WINDOW]
+    (shown["mean so far"],) = axes.plot(episodes[:WINDOW], so_far, ":", c=RED)
+    if len(scores) >= WINDOW:
+        means = window_means(scores)
+        (shown["100-episode mean"],) = axes.plot(episodes[WINDOW - 1 :], means, "o-", c=RED, ms=3)
+    if run.target is not None:
+        shown[f"target, {run.target:g}"] = axes.axhline(run.target, c="black", ls="--", lw=1)
+    if end := solved_at(scores, run.target):
+        start = end - WINDOW + 1
+        shown[f"episodes {start}–{end}"] = axes.axvspan(start, end, color=GREEN, alpha=0.08, lw=0)
+        shown[f"solved at episode {end}"] = axes.axvline(end, c=GREEN)
+    what = f"training score{', with exploration' * explores(run)}"
+    axes.set(ylabel="score", title=plain(f"{whose}{learner_name(run)}: {what}; {run.environment}"))
+    legend(figure, shown)
+    return figure

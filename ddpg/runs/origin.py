@@ -1,0 +1,80 @@
+"""Which code trains a run: recorded when it begins, and checked when it goes on."""
+
+from typing import Any
+
+from ..errors import UserError
+from ..learner import Learner
+from ..settings.schema import OWN, AgentParams
+from ..support.files import quoted
+from ..variants.own import digest_of, source_of
+from ..variants.table import NAMES, stock_learner
+from ..variants.unused import likely_unused
+from .run import Run
+
+_NO_EFFECT = ("mode", "checkpoint", "out", "tensorboard", "fast_update", "window", "real_time", OWN)
+
+
+def describe(learner: Learner, own: type[Learner] | None, edits: dict[str, str]) -> dict[str, Any]:
+    """For the run's record."""
+    task, source = learner.task, source_of(own) if own else None
+    return {
+        "arms": task.arms,
+        "sizes": [task.state_size, task.action_size],
+        "offers": task.offers._asdict(),
+        "learner": own
+        and {
+            "name": own.__name__,
+            "digest": digest_of(own),
+            "file": source.file.name if source else None,
+            "about": " ".join((own.__doc__ or "").split())[:1000],
+            "base": next((name for kind, name in NAMES.items() if issubclass(own, kind)), None),
+        },
+        "edits": edits,
+        "networks": {role: str(net)[:20_000] for role, net in learner.saved_networks().items()},
+    }
+
+
+def learner_name(run: Run) -> str:
+    own = run.about.get("learner")
+    name = own["name"] if own else stock_name(run.settings.agent_params)
+    return f"{name}, edited" if run.about.get("edits") else name
+
+
+def settings_used(run: Run) -> dict[str, Any]:
+    """The settings that had an effect on a run's scores, its learner's own among them."""
+    idle = {*run.about.get("unused", likely_unused(run.settings)), *_NO_EFFECT}
+    values = run.settings.record()
+    return {key: v for key, v in values.items() if key not in idle} | values.get(OWN, {})
+
+
+def stock_name(params: AgentParams) -> str:
+    return NAMES[stock_learner(params)]
+
+
+def check_same_learner(run: Run, own: type[Learner] | None) -> None:
+    trained = run.about.get("learner")
+    if trained and (not own or own.__name__ != trained["name"]):
+        name = trained["name"]
+        raise UserError(
+            f"{run.folder} was trained by the learner {name}, and goes on only with it. Name it: "
+            f"--learner {quoted((trained['file'] or 'FILE.py') + ':' + name)}, or learner={name}"
+        )
+    if own and not trained:
+        raise UserError(
+            f"{run.folder} was trained without {own.__name__}, and a resumed run keeps its "
+            f"learner. To begin a new run from its weights: --start-from {quoted(run.folder)}"
+        )
+
+
+def code_changes(run: Run, facts: dict[str, Any]) -> list[str]:
+    """What is other code now than when the run last trained. Edits that are gone are refused."""
+    then, now = run.about.get("edits", {}), facts["edits"]
+    if gone := sorted(then.keys() - now.keys()):
+        raise UserError(
+            f"{run.folder} was trained with changes to {', '.join(gone)}, which are not in force "
+            f"now. Make them again, or begin a new run: --start-from {quoted(run.folder)}"
+        )
+    changes = [name for name in now if now[name] != then.get(name)]
+    if facts["learner"] and facts["learner"]["digest"] != run.about["learner"]["digest"]:
+        changes.append(facts["learner"]["name"])
+    return changes

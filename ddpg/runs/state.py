@@ -1,0 +1,197 @@
+"""All that a learner holds, as plain data and back, so that any learner resumes exactly.
+
+A node is a kind and its content. What can be shared also has a number, by which others refer to it.
+"""
+
+import random
+import sys
+from collections import deque, namedtuple
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from ..learner import Learner
+from ..variants.own import is_own, own_classes
+
+Node = tuple[Any, ...]
+SMALL = 1000  # numbers: a tensor is a member of the file's archive, too costly for a small array
+REBUILT = ("params", "keys", "task", "device")  # from the run's settings
+_CONSTANTS = BaseModel, PurePath, torch.device, torch.dtype, np.dtype, range, slice
+_SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, deque, set, tuple)}
+_GENERATORS: dict[type, tuple[Any, Any]] = {  # how to get and to set the state
+    np.random.Generator: (
+        lambda g: g.bit_generator.state,
+        lambda g, state: setattr(g.bit_generator, "state", state),
+    ),
+    np.random.RandomState: (np.random.RandomState.get_state, np.random.RandomState.set_state),
+    random.Random: (random.Random.getstate, random.Random.setstate),
+    torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
+}
+
+
+class Capture:
+    """`tree` is the learner's state. `lost` names the attributes that cannot be saved."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.lost: dict[str, str] = {}
+        self._seen: dict[int, tuple[int, Any]] = {id(learner): (0, learner)}
+        self.tree = {k: self._node(v, k) for k, v in vars(learner).items() if k not in REBUILT}
+
+    def _node(self, value: Any, place: str) -> Node:
+        if isinstance(value, np.generic):
+            return "scalar", value.dtype.str, value.tobytes()
+        if value is None or type(value) in (bool, int, float, str, bytes):
+            return "plain", value
+        if isinstance(value, tuple):
+            items = [self._node(item, place) for item in value]
+            if fields := getattr(value, "_fields", None):
+                return "record", _name(type(value)), fields, items
+            return "tuple", items
+        if id(value) in self._seen:
+            return "same", self._seen[id(value)][0]
+        number = len(self._seen)
+        self._seen[id(value)] = number, value  # held, so that its id is not used again
+        return "shared", number, self._content(value, place)
+
+    def _content(self, value: Any, place: str) -> Node:
+        if isinstance(value, torch.Tensor):
+            return "tensor", value.detach().cpu()
+        if isinstance(value, np.ndarray):
+            if value.dtype.hasobject:
+                return "objects", value.shape, [self._node(item, place) for item in value.flat]
+            return "array", value.dtype.descr, value.shape, _packed(value)
+        if isinstance(value, list | deque | set):
+            kind = next(name for name, kind in _SEQUENCES.items() if isinstance(value, kind))
+            return kind, [self._node(item, place) for item in value], getattr(value, "maxlen", None)
+        if isinstance(value, dict):
+            return "dict", [(self._node(k, place), self._node(v, place)) for k, v in value.items()]
+        if type(value) in _GENERATORS:
+            return "generator", self._node(_GENERATORS[type(value)][0](value), place)
+        if not isinstance(value, type) and hasattr(value, "load_state_dict"):
+            return "stateful", self._node(value.state_dict(), place)
+        if _may_rebuild(type(value)) and hasattr(value, "__dict__"):
+            if not isinstance(value, BaseModel) and not hasattr(value, "_section"):
+                held = {k: self._node(v, f"{place}.{k}") for k, v in vars(value).items()}
+                return "object", _name(type(value)), held
+        elif not (callable(value) or isinstance(value, _CONSTANTS)):
+            self.lost[place] = type(value).__name__
+        return ("keep",)
+
+
+class Restore:
+    """Fill a new learner in place, so that optimizers keep hold of their weights."""
+
+    def __init__(self, learner: Learner, tree: Mapping[str, Node]) -> None:
+        self._homes = [kind.__module__ for kind in own_classes(type(learner))]
+        self._made: dict[int, Any] = {0: learner}
+        self._filled = {id(learner)}
+        self._attributes(learner, tree)
+
+    def _attributes(self, target: object, held: Mapping[str, Node]) -> None:
+        for name, node in held.items():
+            try:
+                vars(target)[name] = self._value(node, vars(target).get(name))
+            except LookupError as error:
+                raise LookupError(f"{name}: {error.args[0]}") from None
+
+    def _value(self, node: Node, old: Any = None) -> Any:
+        match node:
+            case "plain", value:
+                return value
+            case "scalar", dtype, data:
+                return np.frombuffer(data, dtype)[0]
+            case "tuple", items:
+                return tuple(self._items(items, old))
+            case "record", name, fields, items:
+                kind = self._class(name) or namedtuple(name[1].rpartition(".")[2], fields)  # type: ignore[misc]
+                return tuple.__new__(kind, self._items(items, old))
+            case "same", number:
+                return self._made[number]
+        _, number, content = node
+        if id(old) in self._filled and content != ("keep",):
+            old = None  # two names for one object at first, and for two by now
+        self._made[number] = old
+        self._made[number] = new = self._content(content, old, number)
+        self._filled.add(id(new))
+        return new
+
+    def _items(self, nodes: list[Node], old: Any) -> list[Any]:
+        olds = list(old) if isinstance(old, list | tuple | deque) else []
+        return [self._value(n, olds[i] if i < len(olds) else None) for i, n in enumerate(nodes)]
+
+    def _content(self, node: Node, old: Any, number: int) -> Any:
+        match node:
+            case "tensor", tensor:
+                if not isinstance(old, torch.Tensor) or old.shape != tensor.shape:
+                    return tensor
+                old.detach().copy_(tensor)
+            case "array", dtype, shape, data:
+                return _unpacked(np.dtype(dtype if dtype[0][0] else dtype[0][1]), shape, data, old)
+            case "objects", shape, items:
+                return np.fromiter(self._items(items, None), object, len(items)).reshape(shape)
+            case "list" | "set" | "deque" as kind, items, limit:
+                values = self._items(items, old)
+                return deque(values, limit) if kind == "deque" else _SEQUENCES[kind](values)
+            case "dict", pairs:
+                old = old if isinstance(old, dict) else {}
+                keyed = ((self._value(key), item) for key, item in pairs)
+                values = [(key, self._value(item, old.get(key))) for key, item in keyed]
+                old.clear()
+                old.update(dict(values))
+            case "generator", state if type(old) in _GENERATORS:
+                _GENERATORS[type(old)][1](old, self._value(state))
+            case "stateful", state if hasattr(old, "load_state_dict"):
+                old.load_state_dict(self._value(state))
+            case "object", name, held:
+                if old is None or _name(type(old))[1] != name[1]:
+                    if not (kind := self._class(name)):
+                        raise LookupError(f"there is no class {name[1]}")
+                    old = self._made[number] = object.__new__(kind)
+                self._attributes(old, held)
+            case "generator" | "stateful", _:
+                raise LookupError("the learner's __init__ does not make it")
+        return old
+
+    def _class(self, name: tuple[str, str]) -> Any:
+        """Only our classes and the reader's, and only those that are loaded already."""
+        for home in (name[0], *self._homes):
+            found: Any = sys.modules.get(home)
+            for part in name[1].split("."):
+                found = getattr(found, "__dict__", {}).get(part)
+            if isinstance(found, type) and (_may_rebuild(found) or found.__module__ in self._homes):
+                return found
+        return None
+
+
+def _name(kind: type) -> tuple[str, str]:
+    return kind.__module__, kind.__qualname__
+
+
+def _may_rebuild(kind: type) -> bool:
+    return kind.__module__.startswith("ddpg.") or is_own(kind)
+
+
+def _packed(array: np.ndarray) -> bytes | torch.Tensor:
+    """An array's bytes, without the rows of zeros at the end of a buffer that is not yet full."""
+    if array.size <= SMALL:
+        return array.tobytes()
+    rows = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint8)
+    end = len(rows)
+    while end and not rows[max(0, end - SMALL) : end].any():
+        end = max(0, end - SMALL)
+    return torch.from_numpy(np.require(rows[:end], requirements="W").reshape(-1))
+
+
+def _unpacked(dtype: np.dtype, shape: tuple[int, ...], data: Any, old: Any) -> np.ndarray:
+    values = np.frombuffer(data if isinstance(data, bytes) else data.numpy(), dtype)
+    fits = isinstance(old, np.ndarray) and (old.dtype, old.shape) == (dtype, tuple(shape))
+    array = old if fits and old.flags.carray else np.zeros(shape, dtype)
+    flat = array.reshape(-1)
+    flat[: len(values)] = values
+    if flat[len(values) :].view(np.uint8).any():
+        flat[len(values) :] = 0
+    return array

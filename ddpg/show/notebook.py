@@ -1,0 +1,43 @@
+"""An executed notebook, for readers who have no kernel."""
+
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+MAX_NOTEBOOK_BYTES = 200_000_000
+
+
+def without_widgets(notebook: Any, stand_in: str = "") -> Any:
+    """Widgets need a kernel, and their saved state makes GitHub refuse a notebook."""
+    notebook.metadata.pop("widgets", None)
+    for cell in notebook.cells:
+        for output in list(cell.get("outputs", [])):
+            if WIDGET in output.get("data", {}):
+                output.data = {"text/markdown": stand_in}
+                if not stand_in:
+                    cell.outputs.remove(output)
+    return notebook
+
+
+def as_page(path: Path) -> str:
+    """One HTML page, with the pictures and players inside it."""
+    try:
+        import nbformat
+        from nbconvert import HTMLExporter
+    except ImportError:
+        raise UserError('This needs Jupyter: pip install "ddpg-reacher[notebook]"') from None
+    if path.stat().st_size > MAX_NOTEBOOK_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_NOTEBOOK_BYTES:,} bytes")
+    try:
+        notebook = nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise UserError(f"{path} is not a Jupyter notebook") from None
+    if not any(cell.get("outputs") for cell in notebook.cells):
+        raise UserError(f"{path} has no outputs: run its cells, and save it")
+    exporter = HTMLExporter(
+        embed_images=True, exclude_input_prompt=True, exclude_output_prompt=True
+    )
+    about = {"metadata": {"name": path.stem, "path": str(path.parent)}}
+    return exporter.from_notebook_node(without_widgets(notebook), about)[0]

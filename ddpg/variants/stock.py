@@ -1,0 +1,17 @@
+"""Fingerprints of the stock code, as `python -m tools.stock` wrote them."""
+
+STOCK = {
+    "networks.py": "93f246e3a6b694f4",
+    "noise.py": "508e368d027cc1d3",
+    "buffer.py": "fd3cf20452a0443d",
+    "agent.py": "7190526dcaacd90b",
+    "learner.py": "82f34b9415612726",
+    "inputs.py": "e52f2f78e671ad33",
+    "envs/returns.py": "61abfc0cd7aba7cc",
+    "variants/td3.py": "cda1ff634851fa45",
+    "variants/ppo.py": "56acf7544403cb6d",
+    "variants/noises.py": "889f5504585c65bb",
+    "variants/mirrored.py": "c4f6834cda369fe4",
+    "variants/scaled.py": "6237dc4517d015be",
+    "variants/warmup.py": "509b7111fb92d70a",
+}
