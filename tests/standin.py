@@ -171,7 +171,7 @@ def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene
         "environment_parameters": {"float_parameters": world.parameters},
     }
     seed = exchange(rl_initialization_output=greeting).rl_initialization_input.seed
-    note(seed=seed, at=time.time())
+    note(seed=seed)
     if fault == "handshake":
         os._exit(3)
     rng, steps, order = np.random.default_rng(seed), 0, exchange().rl_input

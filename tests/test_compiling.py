@@ -2,11 +2,13 @@
 
 import importlib
 import os
+import shutil
 import sys
 import tempfile
 
 import numba
 import pytest
+from helpers import ROOT
 
 from ddpg import UserError
 from ddpg.support import compiling
@@ -51,10 +53,10 @@ def notes(monkeypatch):
     return said
 
 
-def imported():
+def imported(module="main", kernel="kernel"):
     for name in [name for name in sys.modules if name.split(".")[0] == "toy"]:
         del sys.modules[name]
-    return importlib.import_module("toy.main").kernel
+    return getattr(importlib.import_module(f"toy.{module}"), kernel)
 
 
 def start():
@@ -82,6 +84,18 @@ def test_exactly_the_edits_that_reach_a_kernel_compile_it_again(package, file, o
     assert start() == expected
     assert start() == (expected[0], True)
     assert len(list(package.rglob("*.nb[ic]"))) == 2
+
+
+def test_an_edit_to_the_algebra_alone_reaches_the_physics(package):
+    def fingerprint():
+        return compiling.fingerprint(imported("envs.reacher.physics", "step"))
+
+    left_out = shutil.ignore_patterns("__*__*")
+    shutil.copytree(ROOT / "ddpg", package, ignore=left_out, dirs_exist_ok=True)
+    before, algebra = fingerprint(), package / "envs" / "reacher" / "algebra.py"
+    assert fingerprint() == before
+    algebra.write_text(algebra.read_text().replace("a[0] * b[0] +", "a[0] * b[0] -"))
+    assert fingerprint() != before
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

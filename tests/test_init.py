@@ -27,6 +27,13 @@ def test_it_writes_the_notebook_with_all_that_it_links_to(shell):
     assert [link for link in links if not (notebook.parent / link).exists()] == []
 
 
+def test_it_writes_every_example_and_every_page_of_the_docs(shell):
+    shell("init", ".")
+    for folder in ("examples", "docs"):
+        ours = {file.name for file in (ROOT / folder).iterdir() if file.is_file()}
+        assert {file.name for file in Path(folder).iterdir()} == ours
+
+
 def test_a_second_time_it_writes_only_what_is_missing(shell, tmp_path):
     Path("notes.txt").write_text("mine")
     shell("init", ".")

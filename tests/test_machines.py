@@ -1,5 +1,6 @@
 """Machines other than this one, simulated."""
 
+import io
 import platform
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import psutil
 import pytest
 from helpers import ROOT, python
 
-from ddpg.support import memory
+from ddpg.support import files, memory
 from tools import supported
 
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="these limits are Linux's")
@@ -55,6 +56,28 @@ def test_run_sh_refuses_before_it_makes_anything(tmp_path):
     assert not (tmp_path / ".venv").exists()
 
 
+@pytest.mark.parametrize(
+    ("system", "path", "word"),
+    [
+        ("nt", r"runs\mine", r"runs\mine"),
+        ("nt", r"C:\My runs\it's", r'''"C:\My runs\it's"'''),
+        ("nt", "a&b", '"a&b"'),
+        ("posix", "my $runs", "'my $runs'"),
+    ],
+)
+def test_a_hint_quotes_its_path_for_the_systems_shell(monkeypatch, system, path, word):
+    monkeypatch.setattr(files, "os", SimpleNamespace(name=system))
+    assert files.quoted(path) == word
+
+
+@pytest.mark.slow
+def test_output_redirected_under_code_page_932_is_no_error(shell, monkeypatch):
+    redirected = io.TextIOWrapper(io.BytesIO(), "cp932", write_through=True)
+    monkeypatch.setattr(sys, "stdout", redirected)
+    assert shell("train", "--episodes", 1, "--updates-per-step", 0.01, "--out", "課題-é")[0] == 0
+    assert "課題-" in redirected.buffer.getvalue().decode("cp932")
+
+
 V2 = ("memory.max", "memory.current", "inactive_file")
 V1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
 
@@ -83,6 +106,19 @@ def test_a_containers_limit_counts_but_not_its_idle_cache(
         (tmp_path / group / names[1]).write_text("3000\n")
         (tmp_path / group / "memory.stat").write_text(f"anon 2300\n{names[2]} 700\n")
     assert memory.free_memory() == 5000 - 3000 + 700
+
+
+@linux_only
+def test_training_that_a_container_cannot_hold_is_refused(shell, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "ours")
+    for name, text in {"ours": "0::/", V2[0]: "200000000", V2[1]: "0", "memory.stat": ""}.items():
+        (tmp_path / name).write_text(text)
+    code, _, said = shell(
+        "train", "--episodes", 1, "--updates-per-step", 0.01, "--buffer-size", 10**6
+    )
+    assert code == 1
+    assert "0.2 GB is free. Reduce buffer_size" in said
 
 
 @linux_only

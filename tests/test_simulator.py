@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import islice
 
 import gymnasium
@@ -6,11 +7,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
-from helpers import python
+from helpers import ROOT, python
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import UserError, evaluate
+from ddpg import UserError, evaluate, load_actor
 from ddpg.envs.episodes import Step, play
 from ddpg.envs.reacher.env import VectorReacher
 from ddpg.envs.reacher.fidelity import against_recording, predict
@@ -62,6 +63,21 @@ def test_it_needs_no_torch():
     code = f"import gymnasium, sys; e = gymnasium.make_vec({ID!r}, 2); e.reset(); "
     code += "e.step(e.action_space.sample()); print('torch' in sys.modules)"
     assert python("-c", code).stdout == "False\n"
+
+
+@pytest.mark.slow
+def test_the_docs_lines_run_and_train_stable_baselines3(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "simulator.md").read_text("utf-8")
+    lines = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    short, cuts = re.subn(r"learn\([\d_]+\)", "learn(1)", lines)
+    assert cuts == 1
+    monkeypatch.chdir(tmp_path)
+    exec(short, names := {})
+    model = names["model"]
+    assert model.policy.optimizer.state  # it learned from one rollout
+    seen = names["arms"].reset()
+    theirs, _ = model.predict(seen, deterministic=True)
+    np.testing.assert_allclose(load_actor("ppo.zip")(seen), theirs, atol=1e-5)
 
 
 def test_an_episode_is_1001_steps_then_a_reset():

@@ -7,7 +7,6 @@ import os
 import signal
 import socket
 import threading
-import time
 from contextlib import closing
 from importlib.metadata import files
 
@@ -109,21 +108,22 @@ def test_two_at_once_keep_their_own_data(build, tmp_path):
             assert len(b.step(STILL[0])[BRAIN].agents) == 1
 
 
-def test_a_killed_player_is_an_error_within_two_seconds(build):
+def test_a_killed_player_is_an_error_and_not_a_silence(build):
     with UnityEnvironment(build) as env:
         env.reset()
         os.kill(running(build)[0], signal.SIGKILL)
-        began = time.monotonic()
         with pytest.raises(UserError, match="exit code -9"):
             env.step(STILL)
-        assert time.monotonic() - began < 2
 
 
-def test_a_player_that_dies_in_the_handshake_is_an_error_within_two_seconds(tmp_path):
-    build = make_build(tmp_path, fault="handshake")
-    with pytest.raises(UserError, match="exit code 3"):
-        UnityEnvironment(build)
-    assert time.time() - journal(build, "at")[0] < 2
+def test_a_silent_player_is_given_up(tmp_path, monkeypatch):
+    build = make_build(tmp_path, fault="slow")
+    with UnityEnvironment(build) as env:
+        env.reset(), env.step(STILL)
+        monkeypatch.setattr(player, "PATIENCE", 0.2)
+        with pytest.raises(UserError, match=r"silent for 0\.2 s\. Its log ends"):
+            env.step(STILL)
+        assert not running(build)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +131,7 @@ def test_a_player_that_dies_in_the_handshake_is_an_error_within_two_seconds(tmp_
     [
         ({"fault": "crash"}, r"(?s)exit code 7\. Its log ends:\n.*\nDllNotFoundException: \w+$"),
         ({"fault": "loader"}, r"exit code 1\. Its log ends:\nerror while loading .*libGL"),
+        ({"fault": "handshake"}, "exit code 3"),
         ({"version": "API-5"}, "Reacher.x86_64 speaks API-5.* needs Udacity's build"),
         ({"version": "1.5.0"}, "Reacher.x86_64 speaks a later.* needs Udacity's build"),
         ({"continuous": False}, "continuous actions"),

@@ -12,7 +12,7 @@ PATTERNS = (
     "settings.json",
     "checkpoint_*.pth",
     "Report.md",
-    "docs/*.md",
+    "docs/[!.]*",
     "examples/*.json",
     "examples/*.py",
     "results/**/[!.]*",

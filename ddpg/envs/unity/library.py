@@ -14,7 +14,7 @@ import numpy as np
 
 from ...errors import UserError
 
-INSTALL = "pip install grpcio protobuf && pip install --no-deps unityagents==0.4.0"
+INSTALL = "pip install grpcio protobuf\n  pip install --no-deps unityagents==0.4.0"
 
 
 @cache
