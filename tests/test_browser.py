@@ -31,7 +31,8 @@ pytestmark = pytest.mark.slow
 @contextmanager
 def tab(browser, allowed=(), **options):
     """A page that may raise no error, and may ask only for what is allowed."""
-    page, faults = browser.new_page(**{"viewport": {"width": 720, "height": 480}} | options), []
+    small = {"viewport": {"width": 720, "height": 480}, "device_scale_factor": 0.5}  # cheap to draw
+    page, faults = browser.new_page(**small | options), []
     local = ("file:", "data:", "blob:", *allowed)
     page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
     page.on("pageerror", lambda error: faults.append(error))
@@ -56,8 +57,9 @@ def saved(tmp_path_factory):
 
 
 def picture(page, part=".view"):
-    shot = page.screenshot(clip=page.locator(part).first.bounding_box())
-    return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int)
+    box = page.locator(part).first.bounding_box()
+    shot = Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB")
+    return np.asarray(shot.resize((round(box["width"]), round(box["height"]))), int)
 
 
 def changes(page, action, part=".view"):

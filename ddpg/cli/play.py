@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..settings.loading import load_settings
 from ..support.files import user_path
-from .flags import actor_and_settings, add_reading, add_settings
+from .flags import READING, add_reading, add_settings, playing_settings
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,18 +25,17 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: dict[str, Any]) -> int:
+    from ..runs.weights import load_actor
     from ..show.replay.playground import Playground
     from ..show.replay.server import Server
 
     browser = not flags.pop("no_browser", False)
     given = flags.pop("checkpoints", None)
-    given = given or [load_settings(flags.get("settings")).general_params.checkpoint]
-    loaded = {
-        name: actor_and_settings(flags | {"checkpoint": path})
-        for name, path in _named(given).items()
-    }
-    _, settings = next(iter(loaded.values()))
-    server = Server(Playground({name: actor for name, (actor, _) in loaded.items()}, settings))
+    reading = {key: flags.pop(key) for key in READING if key in flags}
+    settings = playing_settings(flags)
+    paths = _named(given or [settings.general_params.checkpoint])
+    actors = {name: load_actor(path, **reading) for name, path in paths.items()}
+    server = Server(Playground(actors, settings))
     with suppress(KeyboardInterrupt):
         print(f"The playground is at {server.address}\nCtrl-C stops it.", flush=True)
         if browser:

@@ -91,7 +91,7 @@ def stage_for(size: tuple[int, int], arms: int = 1) -> "Stage":
     if arms == 1:
         camera = Camera(size, (0, SHAPE.aim, 0), SHAPE.yaw, SHAPE.pitch, DISTANCE, SHAPE.half_view)
         return Stage(camera, np.zeros((1, 3)))
-    camera = Camera(size, (0, -5.0, 0), 0.0, 0.36, 36.0, 12.6)
+    camera = Camera(size, (0, -5.2, 0), 0.0, 0.32, 38.0, 13.6)
     places = [(12.5 * side, 0, -26.0 * row) for row, sides in enumerate(ROWS) for side in sides]
     return Stage(camera, np.array(places[:arms]))
 

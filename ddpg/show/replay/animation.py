@@ -14,11 +14,16 @@ from ...envs.reacher.env import STEPS_PER_SECOND
 from ...envs.reacher.scene import FIELD, LOOK, SHAPE, stage_for
 from .recording import Recording
 
-FIELD_SIZE, ARM_SIZE, TILE_SIZE = (720, 400), (400, 400), (232, 256)
+FIELD_SIZE, ARM_SIZE, TILE_SIZE = (720, 380), (400, 400), (232, 246)
 SMOOTH_STEPS = 200  # up to this length, a frame is put between each two steps
-GAP, MARGIN, FOOTER, SMALL = 4, 9, 24, 12  # pixels; the last is the size of small letters
+GAP, MARGIN, HEADER, FOOTER, SMALL = (
+    4,
+    9,
+    28,
+    24,
+    12,
+)  # pixels; the last is the size of small letters
 FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
-Named = Sequence[tuple[str, Recording]]
 
 
 def arms_drawn(actors: int, arms: int) -> int:
@@ -26,13 +31,19 @@ def arms_drawn(actors: int, arms: int) -> int:
     return min(arms, FIELD) if actors == 1 else 1
 
 
-def animate(named: Named, goal_size: float, environment: str, steps: int, kind: str) -> bytes:
+def animate(
+    named: Sequence[tuple[str, Recording]],
+    goal_size: float,
+    environment: str,
+    steps: int,
+    kind: str,
+) -> bytes:
     """The first steps, in real time."""
     arms = arms_drawn(len(named), named[0][1].rewards.shape[1])
     size = TILE_SIZE if len(named) > 1 else FIELD_SIZE if arms > 1 else ARM_SIZE
     columns = math.ceil(len(named) / math.ceil(len(named) / 4))
     rows = math.ceil(len(named) / columns)
-    across, down = size[0] + GAP, size[1] + GAP
+    across, down = size[0] + GAP, size[1] + HEADER + GAP
     last = min(len(recording.rewards) for _, recording in named) - 1
 
     width, height = columns * across - GAP, rows * down - GAP + FOOTER
@@ -60,13 +71,15 @@ def _tile(
     now = (1 - part) * points[step, :arms] + part * points[step + 1, :arms]
     before = points[max(step + 1 - SHAPE.trail_steps, 0) : math.ceil(time), :arms]
     lit = rewards[math.ceil(time), :arms] > 0
-    tile = stage_for(size, arms).draw(np.concatenate([before, [now]]), lit, goal_size)
+    scene = stage_for(size, arms).draw(np.concatenate([before, [now]]), lit, goal_size)
+    tile = Image.new("RGB", (size[0], size[1] + HEADER), LOOK["sky"])
+    tile.paste(scene, (0, HEADER))
 
-    large = 14 if size == TILE_SIZE else 18
-    top = size[1] - large - 2 * MARGIN - SMALL if arms > 1 else MARGIN - 3  # clear of the arms
+    large, top = 14 if size == TILE_SIZE else 18, MARGIN - 3
     name = _shortened(name, large, size[0] - 2 * MARGIN - 4 * large)
     _write(tile, name, f"{rewards[: step + 1, :arms].sum(0).mean():.2f}", top, large, "text")
-    _write(tile, recording.summary, "so far", top + large + 5, SMALL, "faint")
+    whose = "arm 1" if arms == 1 else f"{arms} arms, so far"
+    _write(tile, recording.summary, whose, top + large + 5, SMALL, "faint")
     return tile
 
 

@@ -1,9 +1,11 @@
 """The notebook's cells for watching actors."""
 
 import html
+import io
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,20 @@ import ipywidgets as widgets
 from IPython.display import Image, display
 
 from ...errors import UserError
-from ...runs.foreign.layers import ACTIVATIONS, NORM_SIDES
+from ...runs.foreign.layers import ACTIVATIONS, BOUNDS, NORM_SIDES
+from ...runs.run import SNAPSHOTS
 from ...runs.weights import load_actor
 from ...settings.schema import Settings
-from ...support.files import user_path
+from ...variants.own import Named
 from .episode import MAX_ARMS, Replay
 from .figure import critic_figure
 from .page import framed
 from .playground import Playground
 from .server import Server
 
-Checkpoints = Mapping[str, str | Path]
+Checkpoints = Mapping[str, str | PathLike[str]]
 SIDE_BY_SIDE_STEPS = 60
+READINGS = {"activation": ACTIVATIONS, "norm_side": NORM_SIDES, "bound": BOUNDS}
 _playgrounds: list[Server] = []  # the one that is running, if any
 
 
@@ -34,35 +38,33 @@ class Live(widgets.VBox):
 
 
 def side_by_side(
-    checkpoints: Checkpoints, settings: Settings, arms: int = 3, *, learner: str | None = None
+    checkpoints: Checkpoints, settings: Settings, arms: int = 3, *, learner: Named = None
 ) -> None:
     """A player of the first `arms`, then an animation for viewers that run no scripts."""
     with _errors_printed():
         if arms < 1:
             raise UserError(f"arms must be 1 or more, not {arms}")
-        scored = max(arms, min(settings.env_params.arms, 20))
-        replay = Replay(checkpoints, settings, learner=learner, arms=scored)
+        replay = Replay(checkpoints, settings, learner=learner, **_arms(settings, arms))
         _show_player(replay, replay.page(arms), "Side by side")
         display(Image(replay.animation("png", SIDE_BY_SIDE_STEPS)))
 
 
-def critic_view(
-    checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None
-) -> None:
+def critic_view(checkpoints: Checkpoints, settings: Settings, *, learner: Named = None) -> None:
     """A player with each actor's critic beside it, then one moment of it as a figure.
 
     Of a run's snapshots it takes two: the first that had learned something, and the last.
     """
     names = list(checkpoints)
-    if len(names) > 2 and names[0] == "untrained":
-        checkpoints = {name: checkpoints[name] for name in (_early(names), names[-1])}
+    if len(names) > 2 and set(names) <= set(SNAPSHOTS):
+        early = next((name for name in names if name.startswith("passed")), names[0])
+        checkpoints = {name: checkpoints[name] for name in (early, names[-1])}
     with _errors_printed():
-        replay = Replay(checkpoints, settings, learner=learner, arms=1)
-        _show_player(replay, replay.page(critic=True), "The critic's view")
+        replay = Replay(checkpoints, settings, learner=learner, **_arms(settings))
+        _show_player(replay, replay.page(arms=1, critic=True), "The critic's view")
         display(Image(critic_figure(replay)))
 
 
-def playground(checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None) -> None:
+def playground(checkpoints: Checkpoints, settings: Settings, *, learner: Named = None) -> None:
     """Start the live playground, in place of any that this kernel has running, and return."""
     while _playgrounds:
         _playgrounds.pop().stop()
@@ -73,7 +75,7 @@ def playground(checkpoints: Checkpoints, settings: Settings, *, learner: str | N
 
 
 def replay_controls(
-    checkpoints: Checkpoints, settings: Settings, *, learner: str | None = None
+    checkpoints: Checkpoints, settings: Settings, *, learner: Named = None
 ) -> widgets.VBox:
     """A player, with controls for the checkpoint and the goal."""
     return Chooser(checkpoints, settings, learner)
@@ -82,7 +84,7 @@ def replay_controls(
 class Chooser(Live):
     """The menu and the file take turns: whichever was set last plays, and the other is blank."""
 
-    def __init__(self, checkpoints: Checkpoints, settings: Settings, learner: str | None) -> None:
+    def __init__(self, checkpoints: Checkpoints, settings: Settings, learner: Named) -> None:
         self.checkpoints, self.settings, self.learner = checkpoints, settings, learner
         self.moved: dict[str, float] = {}  # until its slider moves, a key is the actor's own
         self.view_key, self.busy = secrets.token_hex(8), False
@@ -95,45 +97,48 @@ class Chooser(Live):
             "goal_size": widgets.FloatSlider(5, min=1, max=10, step=0.5, **lazy),
             "goal_speed": widgets.FloatSlider(1, min=0, max=5, step=0.25, **lazy),
         }
-        self.readings = [
-            widgets.Dropdown(options={"automatic": None} | {k: k for k in names}, description=label)
-            for label, names in {"activation": ACTIVATIONS, "norm side": NORM_SIDES}.items()
-        ]
-        self.reading_row = _row(*self.readings)
+        self.readings = {
+            key: widgets.Dropdown(options={"automatic": None} | {name: name for name in names})
+            for key, names in READINGS.items()
+        }
+        self.reading_row = _row(*self.readings.values())
         self.status, self.player = widgets.HTML(), widgets.HTML()
         rows = [_row(self.choice, self.file), self.reading_row, _row(*self.sliders.values())]
         super().__init__([*rows, self.status, self.player])
-        for key, slider in self.sliders.items():
-            slider.description = key.replace("_", " ")
-        for control in (self.choice, self.file, *self.readings, *self.sliders.values()):
+        dials = self.readings | self.sliders
+        for key, dial in dials.items():
+            dial.description = key.replace("_", " ")
+        for control in (self.choice, self.file, *dials.values()):
             control.observe(lambda change: self.refresh(change.owner), "value")
         self.file.on_msg(self._entered)
         self.refresh()
 
-    def refresh(self, changed: widgets.Widget | None = None) -> None:
+    def refresh(self, changed: object = None) -> None:
         if self.busy:  # this method set the control itself
             return
         self.busy, self.status.value = True, '<span role="status">Playing the episode…</span>'
+        notes = io.StringIO()  # JupyterLab would hide what a control prints in its log
         try:
             self._follow(changed)
-            self.player.value = framed(self._replay().page(view_key=self.view_key), "Replay")
+            with redirect_stdout(notes), redirect_stderr(notes):
+                self.player.value = framed(self._replay().page(view_key=self.view_key), "Replay")
         except (UserError, OSError) as error:
             self.player.value = f'<p role="alert">{html.escape(str(error))}</p>'
         finally:
-            self.busy, self.status.value = False, "&nbsp;"
+            self.busy, self.status.value = False, html.escape(notes.getvalue()) or "&nbsp;"
 
     def _entered(self, file: widgets.Text, message: dict[str, Any], buffers: Any) -> None:
         """Enter on an unchanged path reads the file again."""
         if message.get("event") == "submit" and file.value:
             self.refresh()
 
-    def _follow(self, changed: widgets.Widget | None) -> None:
-        if changed == self.choice:
+    def _follow(self, changed: object) -> None:
+        if changed is self.choice:
             self.file.value = ""
-        if changed == self.file:
+        elif changed is self.file:
             self.choice.index = None if self.file.value.strip() or not self.checkpoints else 0
         if changed in (self.choice, self.file):
-            for reading in self.readings:
+            for reading in self.readings.values():
                 reading.index = 0
         self.reading_row.layout.display = None if self.file.value else "none"
         self.moved |= {key: each.value for key, each in self.sliders.items() if each is changed}
@@ -143,10 +148,10 @@ class Chooser(Live):
         if not typed and self.choice.value is None:
             raise UserError("Choose a checkpoint, or type the path of a file.")
         name = typed or self.choice.value
-        path = user_path(typed or self.checkpoints[name]).absolute()
-        actor = load_actor(path, *(reading.value for reading in self.readings))
-        arms = min(self.settings.env_params.arms, MAX_ARMS)
-        replay = Replay({name: actor}, self.settings, learner=self.learner, arms=arms, **self.moved)
+        reading = {key: menu.value for key, menu in self.readings.items()}
+        actor = load_actor(Path(typed or self.checkpoints[name]), learner=self.learner, **reading)
+        changes = _arms(self.settings) | self.moved
+        replay = Replay({name: actor}, self.settings, learner=self.learner, **changes)
         for key, slider in self.sliders.items():
             value = getattr(replay.settings.env_params, key)
             slider.min, slider.max = min(slider.min, value), max(slider.max, value)
@@ -154,8 +159,11 @@ class Chooser(Live):
         return replay
 
 
-def _early(names: list[str]) -> str:
-    return names[1] if names[1] != "best" else names[0]
+def _arms(settings: Settings, least: int = 1) -> dict[str, Any]:
+    """The change, if one is needed, that gives a replay as many arms as it can show."""
+    params = settings.env_params
+    arms = max(least, min(params.arms, MAX_ARMS))
+    return {} if params.unity or arms == params.arms else {"arms": arms}
 
 
 def _row(*controls: widgets.Widget) -> widgets.HBox:

@@ -11,6 +11,7 @@ LINKS = {"upper link": (0, 1), "lower link": (2, 3)}  # the torques on each
 GRID = 9  # points along each side of a map
 NUDGE = 0.02  # half the step in a torque over which a slope is taken
 STATES_AT_ONCE = 16
+NO_CRITIC = "No critic that ddpg saved with this actor lies beside it: there is no map or estimate."
 
 
 class Critic(Protocol):
@@ -37,21 +38,20 @@ class CriticView(NamedTuple):
 
 @one_thread()
 def consult(
-    critic: Critic | None,
+    critic: Critic | str,
     states: np.ndarray,
     actions: np.ndarray,
     rewards: np.ndarray,
     gamma: float,
 ) -> CriticView:
-    """`gamma` is the discount for when there is no critic, which would have its own."""
-    gamma = critic.gamma if critic else gamma
+    """In place of a critic, give the reason why there is none. Only then is `gamma` used."""
+    gamma = gamma if isinstance(critic, str) else critic.gamma
     earned = discounted(rewards, gamma)
     why = (
         f"Returns are discounted by γ = {gamma:g}, and the episode's end cuts the last ones short."
     )
-    if critic is None:
-        lack = "No critic was saved with this actor, so there is no map and no estimate."
-        return CriticView(f"{lack} {why}", actions, earned)
+    if isinstance(critic, str):
+        return CriticView(f"{critic} {why}", actions, earned)
     estimates = critic(states, actions)
     if not critic.takes_actions:
         lack = "This critic gives V, the worth of a state whatever the torques, so there is no map."
@@ -84,8 +84,8 @@ def values(critic: Critic, states: np.ndarray, tried: np.ndarray) -> np.ndarray:
 
 
 def heights_and_arrows(maps: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's maps from 0 to 1, and its slopes on that scale as arrows that fit a map."""
+    """Each step's maps from 0 to 1, and its slopes as arrows that grow out of the choice's dot."""
     low, span = maps.min((1, 2, 3), keepdims=True), np.ptp(maps, (1, 2, 3), keepdims=True) + 1e-12
-    arrows = 1.5 * slopes.reshape(-1, len(LINKS), 2) / span[..., 0]
-    lengths = np.linalg.norm(arrows, axis=-1, keepdims=True)
-    return (maps - low) / span, arrows * 0.6 / np.maximum(lengths, 0.6)
+    slopes = slopes.reshape(-1, len(LINKS), 2) / span[..., 0]
+    steepness = np.linalg.norm(slopes, axis=-1, keepdims=True) + 1e-12
+    return (maps - low) / span, slopes / steepness * np.minimum(0.15 + 1.5 * steepness, 0.45)

@@ -9,13 +9,15 @@ from matplotlib import colormaps
 from ...envs import env_name
 from ...envs.reacher.scene import landmarks
 from ...errors import UserError
-from ...settings.loading import changed, load_settings
+from ...evaluation import settings_for
+from ...runs.weights import load_critic
 from ...settings.schema import Settings
 from ...support.files import user_path, write_atomically
+from ...variants.own import Named
 from .animation import animate, arms_drawn
-from .critic import CriticView, consult, heights_and_arrows
+from .critic import NO_CRITIC, CriticView, consult, heights_and_arrows
 from .page import build, framed, packed
-from .recording import Actors, Recording, opened, title, watch
+from .recording import Actors, Recording, opened, remarks, title, watch
 
 MAX_ARMS, MAX_ACTORS = 100, 12
 FORMATS = (".html", ".gif", ".png")
@@ -24,21 +26,24 @@ BANDS = 12  # of colour in a map of Q
 
 
 class Replay:
-    """One actor, or several by name, side by side. In a notebook it shows itself as a player."""
+    """One actor, or several by name, side by side. In a notebook it shows itself as a player.
+
+    All play the task that the first was trained on, but for the keys that are given.
+    """
 
     def __init__(
         self,
         actors: Actors,
         settings: Settings | None = None,
         *,
-        learner: str | None = None,
+        learner: Named = None,
         **overrides: Any,
     ) -> None:
         self.actors, self._learner = opened(actors, learner), learner
         limits = f"A replay shows 1 to {MAX_ACTORS} actors, on up to {MAX_ARMS} arms"
         if not 1 <= len(self.actors) <= MAX_ACTORS:
             raise UserError(limits)
-        self.settings = changed(settings or load_settings(), **overrides)
+        self.settings = settings_for(next(iter(self.actors.values())), settings, **overrides)
         if self.settings.env_params.arms > MAX_ARMS:
             raise UserError(limits)
         self.recordings: dict[str, Recording] = {}
@@ -72,9 +77,14 @@ class Replay:
 
     def critic_view(self, name: str = "") -> CriticView:
         """What the critic that was saved with an actor makes of its first arm's episode."""
+        if name not in self.actors:
+            raise UserError(f"The actors here are {list(self.actors)}, and {name!r} is not one")
         if name not in self._views:
             actor, states = self.actors[name], self._first_arm[name]
-            critic = None
+            try:
+                critic = load_critic(actor.path, self._learner) or NO_CRITIC
+            except UserError as error:  # the actor can still be watched
+                critic = f"Its critic cannot be opened. {error}"
             rewards, gamma = self.recordings[name].rewards[1:, 0], self.settings.agent_params.gamma
             self._views[name] = consult(critic, states, actor(states), rewards, gamma)
         return self._views[name]
@@ -103,7 +113,7 @@ class Replay:
             ("critic.js", "player.js"),
             actors=actors,
             goalSize=self.goal_size,
-            footer=" ".join([f"Noise-free. Environment: {self.environment}.", *self.notes]),
+            footer=self._footer(),
             bands=colormaps["viridis"](np.linspace(0, 1, BANDS), bytes=True).tolist(),
             criticOpen=bool(critic),
             viewKey=view_key,
@@ -131,6 +141,17 @@ class Replay:
         kind = check_format(path, steps)
         steps = STEPS if steps is None else steps
         write_atomically(path, self.page() if kind == "html" else self.animation(kind, steps))
+
+    def _footer(self) -> str:
+        names_of: dict[str, list[str]] = {}
+        for name, actor in self.actors.items():
+            names_of.setdefault(remarks(actor, self.environment), []).append(name)
+        lines = [
+            text if len(names) == len(self.actors) else f"{', '.join(names)}: {text}"
+            for text, names in names_of.items()
+            if text
+        ]
+        return " ".join([f"Noise-free. Environment: {self.environment}.", *lines])
 
 
 def check_format(path: Path, steps: int | None = None) -> str:

@@ -16,7 +16,7 @@ STEP, CHART_STEPS = 8, 160
 def critic_figure(replay: Replay, step: int = STEP) -> bytes:
     """A row for each actor: its critic's maps at this step, and its estimates along the way."""
     step = min(step, replay.steps - 1)
-    figure = Figure((11, 3.1 * len(replay.actors)), 80, layout="constrained")
+    figure = Figure((11, 3.3 * len(replay.actors)), 80, layout="constrained")
     rows = figure.subfigures(len(replay.actors), squeeze=False)[:, 0]
     for name, row in zip(replay.actors, rows, strict=True):
         view = replay.critic_view(name)
@@ -25,6 +25,7 @@ def critic_figure(replay: Replay, step: int = STEP) -> bytes:
             weight="bold",
             parse_math=False,
         )
+        row.supxlabel(_caption(view), size=10, parse_math=False)
         *maps, chart = row.subplots(1, 3, width_ratios=(1, 1, 2))
         _draw_maps(maps, view, step)
         _draw_chart(chart, view, step)
@@ -33,10 +34,16 @@ def critic_figure(replay: Replay, step: int = STEP) -> bytes:
     return data.getvalue()
 
 
+def _caption(view: CriticView) -> str:
+    arrow = "" if view.maps is None else ", and the arrow is the critic's slope there"
+    return textwrap.fill(f"The dot is the actor's choice{arrow}. {view.why}", 150)
+
+
 def _draw_maps(panels: list[Axes], view: CriticView, step: int) -> None:
     choices = view.actions[step].reshape(-1, 2)
     for axes, (link, (x, y)), choice in zip(panels, LINKS.items(), choices, strict=True):
-        axes.set(title=link, xlabel=f"torque {x}", ylabel=f"torque {y}", aspect=1)
+        axes.set(xlabel=f"{link}: torque {x}", ylabel=f"torque {y}", aspect=1)
+        axes.set_title(" ")  # room for an arrow that points off the map
         axes.set(xlim=(-1, 1), ylim=(-1, 1), xticks=(-1, 0, 1), yticks=(-1, 0, 1))
         axes.plot(*choice, "o", color="white", mec="black", ms=9, clip_on=False, zorder=4)
     if view.maps is None or view.slopes is None:
@@ -47,8 +54,9 @@ def _draw_maps(panels: list[Axes], view: CriticView, step: int) -> None:
     levels = np.linspace(maps.min(), maps.max() + 1e-6, BANDS + 1)
     for axes, values, choice, arrow in zip(panels, maps, choices, arrows, strict=True):
         bands = axes.contourf(torques, torques, values, levels, cmap="viridis")
-        drawn = axes.arrow(*choice, *arrow, width=0.035, length_includes_head=True)
+        drawn = axes.arrow(*choice, *arrow, width=0.04, head_length=0.14, length_includes_head=True)
         drawn.set(facecolor="white", edgecolor="black", linewidth=0.7, clip_on=False, zorder=3)
+        drawn.set_in_layout(False)
     panels[-1].figure.colorbar(bands, ax=panels[-1], label="Q", ticks=levels[::6], format="%.3f")
 
 
@@ -59,5 +67,7 @@ def _draw_chart(axes: Axes, view: CriticView, step: int) -> None:
         axes.plot(view.estimates[:CHART_STEPS], color="tab:orange", label=label)
     axes.axvline(step, color="black", lw=0.8)
     axes.set(xlabel="step", ylabel="discounted return")
-    axes.set_title(textwrap.fill(view.why, 70), size=9)
-    axes.legend()
+    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+    axes.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, borderaxespad=0
+    )

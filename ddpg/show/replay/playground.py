@@ -9,15 +9,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...envs import env_name
 from ...envs.episodes import TESTING, episode_seed
 from ...envs.reacher import physics
 from ...envs.reacher.env import EPISODE_STEPS, LABELS, STEPS_PER_SECOND, VectorReacher
 from ...envs.reacher.scene import HAND, landmarks
 from ...errors import UserError, note
+from ...evaluation import settings_for
 from ...settings.loading import changed, load_settings
 from ...settings.schema import Settings
+from ...variants.own import Named
 from .page import build
-from .recording import Actors, opened, title
+from .recording import Actors, opened, remarks, title
 
 MOST_STEPS = 25  # in one answer
 FARTHEST = 18.0  # from the shoulder, for a dragged goal or hand
@@ -51,20 +54,20 @@ class Playground:
         actors: Actors,
         settings: Settings | None = None,
         *,
-        learner: str | None = None,
+        learner: Named = None,
         **overrides: Any,
     ) -> None:
         named = opened(actors, learner)
         if not named:
             raise UserError("The playground needs an actor")
         settings = changed(settings or load_settings(), **overrides)
-        self.params = settings.env_params
+        if settings.env_params.unity:
+            note("The playground runs on the built-in simulator, not on your Unity build.")
+        self.actors = list(named.values())
+        self.params = settings_for(self.actors[0], settings, unity=None).env_params
         if self.params.gym_id:
             raise UserError(f"The playground is the Reacher, not Gymnasium {self.params.gym_id}")
-        if self.params.unity:
-            note("The playground runs on the built-in simulator, not on your Unity build.")
         self.names = [title(name, actor) for name, actor in named.items()]
-        self.actors = list(named.values())
         for actor in self.actors:
             actor.check_sizes(len(LABELS), 4)
         self._rng = np.random.default_rng(episode_seed(settings.general_params.seed, TESTING, 0))
@@ -79,7 +82,7 @@ class Playground:
             ("playground.js",),
             address=address,
             actors=[
-                {"name": name, "note": actor.note}
+                {"name": name, "note": remarks(actor, env_name(self.params))}
                 for name, actor in zip(self.names, self.actors, strict=True)
             ],
             dials={

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ...envs import env_name, make_env, sizes
+from ...envs import make_env, task_of
 from ...envs.episodes import TESTING, episode_seed, play
 from ...envs.reacher.scene import landmarks
 from ...errors import UserError
@@ -15,8 +16,9 @@ from ...runs.actors import SavedActor
 from ...runs.weights import load_actor
 from ...settings.schema import Settings
 from ...support.machine import one_thread
+from ...variants.own import Named
 
-Actor = SavedActor | str | Path
+Actor = SavedActor | str | PathLike[str]
 Actors = Actor | Mapping[str, Actor]
 
 
@@ -36,17 +38,25 @@ class Recording(NamedTuple):
         )
 
 
-def opened(actors: Actors, learner: str | None = None) -> dict[str, SavedActor]:
-    """Each actor by its name. One that has none is named by its file and that file's folder."""
-    found = {}
-    for name, given in (actors if isinstance(actors, Mapping) else {"": actors}).items():
-        actor = given if isinstance(given, SavedActor) else load_actor(given)
-        found[name] = actor
-    return found
+def opened(actors: Actors, learner: Named = None) -> dict[str, SavedActor]:
+    """Each actor by its name. A lone one's is empty."""
+    named = actors if isinstance(actors, Mapping) else {"": actors}
+    return {
+        name: actor if isinstance(actor, SavedActor) else load_actor(Path(actor), learner=learner)
+        for name, actor in named.items()
+    }
 
 
 def title(name: str, actor: SavedActor) -> str:
-    return name or Path(*actor.path.absolute().parts[-2:]).as_posix()
+    """Its name, or else its path. Pages get shared, so a full path gives only its last folder."""
+    path = Path(*actor.path.parts[-2:]) if actor.path.is_absolute() else actor.path
+    return name or path.as_posix()
+
+
+def remarks(actor: SavedActor, environment: str) -> str:
+    """What a viewer should know: how its file was read, and if it learned somewhere else."""
+    away = actor.trained_on not in (None, environment)
+    return f"{actor.note} {f'It was trained on: {actor.trained_on}.' * away}".strip()
 
 
 def record(actor: SavedActor, settings: Settings) -> Recording:
@@ -59,9 +69,10 @@ def record(actor: SavedActor, settings: Settings) -> Recording:
 def watch(actor: SavedActor, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """Every arm's observation in each frame, and its reward on the way there."""
     with closing(make_env(settings)) as env:
-        if sizes(env) != (33, 4):
-            raise UserError(f"Replays draw the Reacher, not {env_name(settings.env_params)}")
-        actor.check_sizes(*sizes(env))
+        task = task_of(env, settings)
+        if not task.offers.scene:
+            raise UserError(f"Replays draw the Reacher, not {task.name}")
+        actor.check_sizes(task.state_size, task.action_size)
         steps = list(play(env, actor, episode_seed(settings.general_params.seed, TESTING, 0)))
     seen = [steps[0].states] + [np.where(s.usable[:, None], s.next_states, s.states) for s in steps]
     rewards = [0 * steps[0].rewards] + [step.rewards * step.scored for step in steps]

@@ -31,7 +31,7 @@ function contours(heights) {
 }
 
 function drawMap(canvas, view, step, link) {
-  const pen = sharpPen(canvas), half = pen.width / 2, edge = 0.12 * half;
+  const pen = sharpPen(canvas), half = pen.width / 2, edge = 0.3 * half; // arrows may point off the map
   const at = (x, y) => [half + x * (half - edge), half - y * (half - edge)];
   const square = [edge, edge, 2 * (half - edge), 2 * (half - edge)];
   pen.fillStyle = look.floor;
@@ -43,18 +43,20 @@ function drawMap(canvas, view, step, link) {
   stroke(pen, [at(-1, 0), at(1, 0)], "#fff3", 1);
   stroke(pen, [at(0, -1), at(0, 1)], "#fff3", 1);
   Object.assign(pen, { fillStyle: look.faint, textAlign: "center" });
-  for (const end of [-1, 1]) pen.fillText(end > 0 ? "1" : "−1", at(end, 0)[0], pen.width - 0.1 * edge);
+  for (const end of [-1, 1]) pen.fillText(end > 0 ? "1" : "−1", at(end, 0)[0], pen.width - edge + 12);
+  pen.textAlign = "right";
+  for (const end of [-1, 1]) pen.fillText(end > 0 ? "1" : "−1", edge - 5, at(0, 0.92 * end)[1] + 4);
 
   const [x, y] = view.actions[step].subarray(2 * link);
   if (view.arrows) {
     const [dx, dy] = view.arrows[step].subarray(2 * link), tip = at(x + dx, y + dy);
     const barb = (turn) => at(x + 0.7 * dx - turn * dy, y + 0.7 * dy + turn * dx);
-    const arrow = [at(x, y), tip, barb(0.18), tip, barb(-0.18)];
+    const arrow = [at(x, y), tip, barb(0.2), tip, barb(-0.2)];
     stroke(pen, arrow, look.sky, 4.5);
     stroke(pen, arrow, "#fff", 2);
   }
-  stroke(pen, [at(x, y), at(x + 1e-3, y)], look.sky, 14);
-  stroke(pen, [at(x, y), at(x + 1e-3, y)], "#fff", 10);
+  stroke(pen, [at(x, y), at(x + 1e-3, y)], look.sky, 12);
+  stroke(pen, [at(x, y), at(x + 1e-3, y)], "#fff", 8);
 }
 
 // The steps around the present, with the whole episode's range of values.
@@ -84,7 +86,7 @@ function drawCritic(panel, view, time) {
   panel.querySelectorAll(".map").forEach((canvas, link) => drawMap(canvas, view, step, link));
   drawChart(panel.querySelector(".chart"), view, step);
   const [low, high] = Array.from(view.limits?.[step] ?? [], (value) => value.toFixed(3));
-  const colours = view.maps ? ` ↗ uphill. Q runs from ${low} (dark) to ${high} (yellow).` : "";
+  const colours = view.maps ? ` ↗ the critic's slope. Q runs from ${low} (dark) to ${high} (yellow).` : "";
   say(".key", `● the actor's choice.${colours}`);
   say(".estimate", view.estimates ? `The critic's ${view.symbol}: ${view.estimates[step][0].toFixed(3)}.` : "");
   say(".earned", `Really earned: ${view.earned[step][0].toFixed(3)}.`);

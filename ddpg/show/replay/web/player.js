@@ -91,7 +91,7 @@ onkeydown = (event) => {
 // A player that replaces another in the same notebook cell takes over its view.
 const views = data.viewKey ? (parent.ddpgReplayViews ??= {}) : {}, kept = views[data.viewKey];
 view.value = kept?.arm ?? (arms > 1 && actors.length === 1 && innerWidth > 600 ? "all" : 0);
-speed.value = kept?.speed ?? 1;
+speed.value = kept?.speed ?? (data.criticOpen ? 0.25 : 1); // slow enough to read the maps
 openCritic(kept?.criticOpen ?? data.criticOpen);
 if (kept) stage.angle = kept.angle;
 

@@ -2,6 +2,8 @@
 // which share a camera. A pose is { elbow, hand, goal, trail, lit }.
 const { Vector3 } = THREE;
 const UP = new Vector3(0, 1, 0), FIELD_OF_VIEW = 28, FIELD_PITCH = 0.78;
+const BALLS = [new THREE.SphereGeometry(1, 32, 16), new THREE.SphereGeometry(1, 16, 8)]; // near, far
+const HEADER = 30; // pixels at the top of a view that are kept clear for its captions
 
 // One arm's pose at any time, from rows of (arms, elbow/hand/goal, xyz).
 function poseAt(rows, time, arm, lit) {
@@ -15,7 +17,7 @@ function poseAt(rows, time, arm, lit) {
 function paint(size, draw) {
   const canvas = Object.assign(document.createElement("canvas"), { width: size, height: size });
   draw(canvas.getContext("2d"));
-  return Object.assign(new THREE.CanvasTexture(canvas), { colorSpace: THREE.SRGBColorSpace, anisotropy: 8 });
+  return Object.assign(new THREE.CanvasTexture(canvas), { colorSpace: THREE.SRGBColorSpace, anisotropy: 4 });
 }
 
 // Clear where it faces the eye and dense at its edge, so that the hand shows inside it.
@@ -150,17 +152,17 @@ class Stage {
       pen.fillRect(0, 0, 64, 64);
     });
     const pool = (color) => flat(new THREE.CircleGeometry(1.25), { color, map: soft, opacity: 0.28 }, -6);
-    const ball = new THREE.SphereGeometry(1, 32, 20), rod = (sides) => new THREE.CylinderGeometry(1, 1, 1, sides);
+    const [ball] = BALLS, rod = (sides) => new THREE.CylinderGeometry(1, 1, 1, sides, 1, true);
     this.parts = {
       pad: flat(new THREE.CircleGeometry(shape.pad, 72), { color: look.pad, opacity: 0.8 }, -8),
       rim: flat(new THREE.RingGeometry(shape.pad - 0.07, shape.pad + 0.07, 72), { color: look.orbit }, -7),
       goalPool: pool(look.sky),
       litPool: pool(look.lit),
-      orbit: flat(new THREE.TorusGeometry(1, 0.005, 4, 72), { color: look.orbit, opacity: 0.8 }, -1),
-      link: solid(rod(20), look.link, 2),
+      orbit: flat(new THREE.TorusGeometry(1, 0.005, 3, 56), { color: look.orbit, opacity: 0.8 }, -1),
+      link: solid(rod(14), look.link, 2),
       joint: solid(ball, look.joint, 2),
       hand: solid(ball, look.hand, 1),
-      trail: copies(rod(6), new THREE.MeshBasicMaterial({ color: look.trail, fog: false }), shape.trail_steps),
+      trail: copies(rod(5), new THREE.MeshBasicMaterial({ color: look.trail, fog: false }), shape.trail_steps),
       goal: copies(ball, bubble(look.goal, 0.1, 0.7), 1),
       lit: copies(ball, bubble(look.lit, 0.26, 0.95), 1),
     };
@@ -217,8 +219,7 @@ class Stage {
     if (!width || !height) return;
     this.renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
     this.renderer.setSize(tiles.clientWidth, tiles.clientHeight, false);
-    this.camera.aspect = width / height;
-    this.camera.updateProjectionMatrix();
+    this.camera.setViewOffset(width, height - HEADER, 0, -HEADER, width, height);
 
     const columns = clamp(Math.round(Math.sqrt(this.arms * this.camera.aspect * 0.7)), 1, this.arms);
     const rows = Math.ceil(this.arms / columns);
@@ -240,11 +241,11 @@ class Stage {
     for (const orbit of this.orbits) Object.assign(orbit, { minDistance: 16, maxDistance: 3 * this.fitted });
 
     this.reach = (Math.max(columns, 1.15 * rows) * shape.spacing) / 2 + 5;
-    const { shadow } = this.sun, texels = this.arms > 1 ? 2048 : 512;
+    const { shadow } = this.sun, texels = this.arms > 1 ? 1024 : 512;
     Object.assign(shadow.camera, { left: -this.reach, right: this.reach, top: this.reach, bottom: -this.reach });
     shadow.camera.updateProjectionMatrix();
     shadow.mapSize.setScalar(texels);
-    shadow.radius = this.arms > 1 ? 1.5 : 2.5;
+    shadow.radius = this.arms > 1 ? 1 : 2.5;
     this.shade.scale.setScalar(2 * this.reach);
   }
 
@@ -253,6 +254,8 @@ class Stage {
     const { renderer, scene } = this, canvas = renderer.domElement.getBoundingClientRect();
     scene.fog.near = this.camera.position.distanceTo(this.target) - 5;
     scene.fog.far = scene.fog.near + 45 + 1.6 * this.reach;
+    const far = this.arms > 1 && this.angle[2] > 0.6; // a phone draws a field of coarse balls faster
+    for (const name of ["joint", "hand", "goal", "lit"]) this.parts[name].geometry = BALLS[Number(far)];
     renderer.setScissorTest(false);
     renderer.setClearAlpha(0);
     renderer.clear();
