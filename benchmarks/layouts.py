@@ -228,33 +228,38 @@ def cases(reference: Path) -> Iterator[tuple[str, str, Any, nn.Module]]:
         yield "The same, untrained", name, network.state_dict(), network
 
 
-def main(reference: Path, folder: Path) -> None:
+def timed(function: Callable[[Any], Any], argument: Any) -> tuple[Any, float, float]:
+    """The result, its CPU seconds, and its seconds by the clock, which other work lengthens."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    return function(argument), time.process_time() - cpu, time.perf_counter() - wall
+
+
+def main(reference: Path, folder: Path, seed: int) -> None:
     torch.set_num_threads(1)
-    torch.manual_seed(0)
-    groups: dict[str, list[tuple[float, float]]] = {}
+    torch.manual_seed(seed)
+    groups: dict[str, list[tuple[float, ...]]] = {}
     for number, (group, name, content, network) in enumerate(cases(reference)):
         true = evaluate(as_policy(network), arms=100).score
         torch.save(content, path := folder / f"{number:03}.pth")
-        began = time.perf_counter()
-        actor = load_actor(path)
-        seconds = time.perf_counter() - began
+        actor, *seconds = timed(load_actor, path)
         score = evaluate(actor, arms=100).score
-        groups.setdefault(group, []).append((abs(score - true), seconds))
+        groups.setdefault(group, []).append((abs(score - true), *seconds))
         print(f"{name:62}{true:5.1f} read {score:4.1f}  {actor.reading}  {actor.doubt}", flush=True)
     rows = []
     for group, results in groups.items():
-        errors, times = np.transpose(results)
-        figures = f"{errors.max():.1f}", f"{np.median(times):.1f}", f"{times.max():.1f}"
-        rows.append((group, len(errors), (errors <= 3).sum(), *figures))
-    header = "", "files", "within 3 points", "largest error", "choosing: median s", "longest s"
-    print(markdown_table(header, rows))
-    began = time.perf_counter()
-    grade(sorted(folder.iterdir())[:100])
-    print(f"Grading the first 100 files: {time.perf_counter() - began:.0f} s")
+        errors, cpu, wall = np.transpose(results)
+        figures = errors.max(), np.median(cpu), cpu.max(), wall.max()
+        rows.append((group, len(errors), (errors <= 3).sum(), *(f"{x:.1f}" for x in figures)))
+    times = "choosing, median CPU s", "longest CPU s", "longest s"
+    print(markdown_table(("", "files", "within 3 points", "largest error", *times), rows))
+    _, cpu, wall = timed(grade, sorted(folder.iterdir())[:100])
+    print(f"Grading the first 100 files: {wall:.0f} s, {cpu:.0f} of them on the CPU")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="the folder of reference data")
+    parser.add_argument("--seed", type=int, default=0, help="for the norms and the new networks")
+    flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        main(parser.parse_args().reference, Path(temporary))
+        main(flags.reference, Path(temporary), flags.seed)

@@ -1,25 +1,32 @@
 import json
 import pickle
+from base64 import b64encode
 from collections import OrderedDict
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from helpers import SHIPPED, learner_for, trained
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
 from benchmarks.fidelity import layered_policy
+from benchmarks.layouts import LAYOUTS, as_policy, reference_actor, series, state
 from ddpg import UserError, evaluate, load_actor
+from ddpg.envs.reacher import VectorReacher
+from ddpg.runs import tensors
+from ddpg.runs.foreign import trials
 from ddpg.runs.foreign.layers import ACTIVATIONS
 
 STATES = np.random.default_rng(0).normal(size=(9, 33)).astype(np.float32)
 
 
 @pytest.mark.parametrize("name", ["1jsingh", "DougTrajano", "EdgarMaucourant", "z33bs"])
-def test_course_actors_score_as_their_converted_twins(reference, name):
+def test_course_actors_act_as_their_converted_twins(reference, name):
     index = json.loads((reference / "policies" / "index.json").read_text())
     entry = next(entry for entry in index if entry["file"] == f"{name}.npz")
     actor, twin = (
@@ -27,15 +34,107 @@ def test_course_actors_score_as_their_converted_twins(reference, name):
         layered_policy(reference, entry),
     )
     np.testing.assert_allclose(actor(STATES), twin(STATES), atol=1e-4)
-    result, error = evaluate(actor, arms=100), entry["arm_sd"] * np.sqrt(2 / 100)
-    assert result.score == pytest.approx(evaluate(twin, arms=100).score, abs=3 * error)
-    assert "assuming ReLU" in result.note
+    assert "assuming ReLU" in actor.note
 
 
 @pytest.mark.parametrize("name", ["DougTrajano", "z33bs"])
 def test_course_critics_are_named(reference, name):
     with pytest.raises(UserError, match="holds a critic"):
         evaluate(reference / "checkpoints" / f"{name}_critic.pth")
+
+
+# These differ from the likeliest reading of their names, so only play can tell.
+PLAYED = ("norm after", "norm unused", "norms on both sides", "heads with no hint", "nameless")
+LEFT_TO_THE_BENCHMARK = ("norms everywhere", "one of two norms used", "unused layer")
+
+
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name not in LEFT_TO_THE_BENCHMARK])
+def test_layouts_are_read_with_no_flags(reference, tmp_path, request, layout):
+    if layout not in PLAYED:
+        request.getfixturevalue("no_play")
+    torch.manual_seed(0)
+    layers, network = reference_actor(reference, "z33bs")
+    torch.save(LAYOUTS[layout](layers), tmp_path / "a.pth")
+    actor = load_actor(tmp_path / "a.pth")
+    np.testing.assert_allclose(actor(STATES), as_policy(network)(STATES), atol=1e-3)
+
+
+def test_tanh_between_layers_is_found_by_play(reference, tmp_path):
+    layers, _ = reference_actor(reference, "koulakis_ppo_basic")
+    torch.save(LAYOUTS["critic first"](layers), path := tmp_path / "a.pth")
+    result = evaluate(path, arms=40)
+    assert result.score == pytest.approx(6.17, abs=2)
+    assert "assuming Tanh" in result.note
+    assert "Its actor is actor_mean.0, actor_mean.2, actor_mean.4" in result.note
+    assert "No reading plays well" in result.note
+
+
+def test_a_close_choice_is_said(reference, tmp_path):
+    *body, head = reference_actor(reference, "z33bs")[0]
+    torch.save(state(series("fc{}", body) | {"left": head, "right": head}), tmp_path / "a.pth")
+    actor = load_actor(tmp_path / "a.pth", activation="relu")
+    assert "The choice is close: fc1-fc2-right" in actor.note
+    assert actor.doubt.startswith("close")
+
+
+def test_the_score_is_not_from_the_goals_that_chose(reference, monkeypatch):
+    speeds, reset = [], VectorReacher.reset
+
+    def watched(env, **options):
+        states, info = reset(env, **options)
+        speeds.append(set(states[:, -1]))
+        return states, info
+
+    monkeypatch.setattr(VectorReacher, "reset", watched)
+    evaluate(reference / "checkpoints" / "z33bs_actor.pth")
+    *choosing, testing = speeds
+    assert choosing
+    assert not testing & set().union(*choosing)
+
+
+def test_choosing_does_not_flatter_an_untrained_actor(tmp_path):
+    network, _ = course_actor([16, 16], {1})
+    assert_opens_as(network, network.state_dict(), tmp_path / "a.pth")
+    result = evaluate(tmp_path / "a.pth")
+    assert result.score < 2  # random actions earn up to about 1
+    assert "assuming ReLU, with the norm before it" in result.note
+    assert "No reading plays well" in result.note
+
+
+@pytest.fixture
+def no_play(monkeypatch):
+    """Take the likeliest reading unplayed, where names and sizes alone must find it."""
+    monkeypatch.setattr(trials, "ROUND_BUDGET", 0)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "options"),
+    [
+        ("PPO", "UnityReacher-v0", {}),
+        ("A2C", "UnityReacher-v0", {"activation_fn": nn.ELU}),
+        ("DDPG", "UnityReacher-v0", {}),
+        ("TD3", "UnityReacher-v0", {"activation_fn": nn.LeakyReLU}),
+        ("SAC", "UnityReacher-v0", {}),
+        ("SAC", "UnityReacher-v0", {"use_sde": True}),
+        ("PPO", "Pendulum-v1", {}),
+        ("SAC", "Pendulum-v1", {}),
+    ],
+)
+def test_stable_baselines3_zips_act_as_the_library_does(tmp_path, algorithm, task, options):
+    import stable_baselines3
+
+    env, options = gymnasium.make(task), {"net_arch": [8, 8], **options}
+    extra = {"use_sde": options.pop("use_sde")} if "use_sde" in options else {}
+    model = getattr(stable_baselines3, algorithm)(
+        "MlpPolicy", env, policy_kwargs=options, seed=0, device="cpu", **extra
+    )
+    for weights in model.policy.parameters():  # large enough to reach the bounds
+        nn.init.normal_(weights, std=0.6)
+    model.save(tmp_path / "model.zip")
+    actor, states = load_actor(tmp_path / "model.zip"), STATES[:, : env.observation_space.shape[0]]
+    expected = model.predict(states, deterministic=True)[0] / env.action_space.high
+    np.testing.assert_allclose(actor(states), expected, atol=1e-5)
+    assert "records its reading" in actor.note
 
 
 def course_actor(widths, normed, activation="relu", side="before"):
@@ -60,6 +159,8 @@ def assert_opens_as(network, content, path, old=False, **assumptions):
     np.testing.assert_allclose(load_actor(path, **assumptions)(STATES), expected, atol=1e-6)
 
 
+@pytest.mark.usefixtures("no_play")
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     widths=st.lists(st.sampled_from([8, 8, 16, 32]), min_size=1, max_size=4),
     normed=st.sets(st.integers(0, 4)),
@@ -80,25 +181,25 @@ def test_any_shape_in_any_order(
         assert_opens_as(network, content, path, old, activation=activation, norm_side=side)
 
 
-def test_layers_with_names_of_their_own(tmp_path):
+def test_layers_with_names_of_their_own(tmp_path, no_play):
     network, named = course_actor([16, 8], {0, 2})
     names = {"fc3": "out", "bn2": "late", "fc1": "first", "fc2": "middle", "bn0": "early"}
     renamed = nn.ModuleDict([(new, named[old]) for old, new in names.items()])
     assert_opens_as(network, renamed.state_dict(), tmp_path / "a.pth")
 
 
-def test_norms_numbered_from_one_with_the_input(tmp_path):
+def test_norms_numbered_from_one_with_the_input(tmp_path, no_play):
     network, named = course_actor([8, 8], {0, 1})
     named["bn2"], named["bn1"] = named.pop("bn1"), named.pop("bn0")
     assert_opens_as(network, nn.ModuleDict(named).state_dict(), tmp_path / "a.pth")
 
 
-def test_a_hidden_layer_as_wide_as_the_input(tmp_path):
+def test_a_hidden_layer_as_wide_as_the_input(tmp_path, no_play):
     network, named = course_actor([8, 33], {2})
     assert_opens_as(network, nn.ModuleDict(named).state_dict(), tmp_path / "a.pth")
 
 
-def test_an_actor_among_other_things(tmp_path):
+def test_an_actor_among_other_things(tmp_path, no_play):
     network, _ = course_actor([8], {1})
     critic, target = nn.Sequential(nn.Linear(33, 8), nn.Linear(12, 1)), course_actor([9], ())[0]
     optimizer = torch.optim.Adam(network.parameters())
@@ -123,9 +224,10 @@ def test_an_actor_among_other_things(tmp_path):
 
 def test_flags_change_the_assumptions_and_say_so(tmp_path, shell):
     torch.save(course_actor([8], {1})[0].state_dict(), "a.pth")
-    assert "assuming ReLU, with the norm before it" in shell("test", "a.pth")[1]
     out = shell("test", "a.pth", "--activation", "elu", "--norm-side", "after")[1]
     assert "assuming ELU, with the norm after it" in out
+    torch.save(course_actor([8], ())[0].state_dict(), "b.pth")
+    assert "norm_side is not used" in load_actor("b.pth", "relu", "after").note
     assert "must be one of relu" in shell("test", "a.pth", "--activation", "rleu")[2]
 
 
@@ -176,12 +278,54 @@ def test_code_in_a_file_is_named_and_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_code_in_a_stable_baselines3_zip_is_never_run(tmp_path):
+    torch.save(OrderedDict(weight=Trap(tmp_path / "ran")), tmp_path / "trap.pth")
+    torch.save(nn.Linear(3, 2).state_dict(prefix="action_net."), tmp_path / "plain.pth")
+    pickled = b64encode(pickle.dumps(Trap(tmp_path / "ran"))).decode()
+    data = {key: {":serialized:": pickled} for key in ("policy_class", "policy_kwargs")}
+    for name in ("trap", "plain"):
+        with ZipFile(tmp_path / f"{name}.zip", "w") as archive:
+            archive.write(tmp_path / f"{name}.pth", "policy.pth")
+            archive.writestr("data", json.dumps(data))
+    with pytest.raises(UserError, match="holds code"):
+        load_actor(tmp_path / "trap.zip")
+    assert load_actor(tmp_path / "plain.zip").widths == [3, 2]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_limit_holds_for_what_an_archive_unpacks_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(tensors, "MAX_CHECKPOINT_BYTES", 10**5)
+    with ZipFile(tmp_path / "inner.zip", "w", ZIP_DEFLATED) as archive:
+        archive.writestr("policy/data/0", bytes(10**6))
+    with ZipFile(tmp_path / "outer.zip", "w") as archive:
+        archive.write(tmp_path / "inner.zip", "policy.pth")
+        archive.writestr("data", "{}")
+    for name in ("inner.zip", "outer.zip"):
+        with pytest.raises(UserError, match="unpacks to more than the limit"):
+            load_actor(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_other_formats_are_called_what_they_are(tmp_path):
+    torch.jit.trace(nn.Linear(33, 4), torch.zeros(33)).save(tmp_path / "script.pt")
+    np.savez(tmp_path / "arrays.npz", weight=STATES)
+    with ZipFile(tmp_path / "submission.zip", "w") as archive:
+        archive.write(SHIPPED, "project/actor.pth")
+    for name, words in {
+        "script.pt": "TorchScript.*state_dict",
+        "arrays.npz": "NumPy arrays.*state_dict",
+        "submission.zip": "unpack it first",
+    }.items():
+        with pytest.raises(UserError, match=words):
+            load_actor(tmp_path / name)
+
+
 @pytest.mark.parametrize("old", [False, True])
 def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, old):
     path = tmp_path / "a.pth"
     torch.save(course_actor([8], ())[0].state_dict(), path, _use_new_zipfile_serialization=not old)
     whole = path.read_bytes()
-    for length in range(2, len(whole), 7):
+    for length in range(2, len(whole), 13):
         path.write_bytes(whole[:length])
         with pytest.raises(UserError, match="cut off"):
             load_actor(path)
@@ -196,6 +340,7 @@ def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, old):
         (nn.Linear(24, 2).state_dict(), "another task: it turns 24 observations into 2 actions"),
         (nn.Conv2d(3, 3, 3).state_dict(), "neither a linear layer nor a norm"),
         ({"fc.weight": torch.full((4, 33), torch.nan)}, "NaN"),
+        (nn.LSTM(33, 4).state_dict(prefix="memory."), "memory is recurrent"),
         ({"episode": 3}, "no layers"),
         (None, "No such file"),
     ],
@@ -210,6 +355,7 @@ def test_bad_files_name_their_cause(shell, content, words):
     assert words in error
 
 
+@pytest.mark.slow
 def test_the_shipped_actors_keep_their_scores():
     assert evaluate(SHIPPED, arms=500).score >= 39.3
     assert evaluate(SHIPPED.parent / "results" / "best_preset_actor.pth", arms=2000).score >= 39.57

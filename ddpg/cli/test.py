@@ -1,6 +1,8 @@
 """Score a checkpoint without noise, or many in one table."""
 
 import argparse
+import atexit
+import gc
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -26,6 +28,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: dict[str, Any]) -> int:
+    atexit.register(gc.freeze)  # or Python's last sweep of torch's objects outlasts the play
     as_json, episodes = flags.pop("json", False), flags.pop("episodes", 1)
     paths, csv = [user_path(path) for path in flags.pop("paths", [])], flags.pop("csv", None)
     if csv:

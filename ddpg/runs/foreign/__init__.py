@@ -73,6 +73,8 @@ def _read_theirs(path: Path, content: Any, given: Known) -> SavedActor:
     sure = recorded.activation is not None and known == recorded
     actor.reading, actor.doubt = str(reading), "" if sure else _doubt(choice)
     actor.note = _note(path, layers, choice, sure)
+    if given.norm_side and not reading.slots:
+        actor.note += " It has no norm, so norm_side is not used."
     return actor
 
 
@@ -126,4 +128,6 @@ def _note(path: Path, layers: Layers, choice: Choice, recorded: bool) -> str:
         if choice.rival:
             rival = _difference(choice.rival, choice.reading)
             lines.append(f"The choice is close: {rival} plays about as well.")
+    if choice.weak or not choice.tried:
+        lines.append("If you know its code, give --activation, --norm-side or --bound.")
     return " ".join(lines)
