@@ -24,6 +24,11 @@ BASE = {
     "env_params": {"arms": 2},
 }
 VARIANTS = {"=pink | <b>": {"agent_params": {"noise": "pink"}}}
+MINE = """from ddpg.agent import Agent
+class Mine(Agent):
+    def critic_loss(self, batch):
+        return self.td_error(batch).abs().mean()
+"""
 
 
 def study_file(folder, **changes):
@@ -65,11 +70,15 @@ def test_finished_runs_are_reused_and_edited_ones_are_not(alone, tmp_path):
     assert [job.finished for job in read_plan(edited, folder).jobs] == [True, True, False, False]
 
 
-def test_a_killed_study_continues_on_all_cores_to_the_same_scores(alone, tmp_path):
-    process = start(study_file(tmp_path), tmp_path, start_new_session=True)
+@pytest.mark.slow
+def test_a_terminated_study_leaves_no_worker_and_continues_to_the_same_scores(alone, tmp_path):
+    process = start(study_file(tmp_path), tmp_path, "--jobs", "2")
     wait_for(lambda: list(tmp_path.rglob("resume.pt")))
-    os.killpg(process.pid, 9)
-    process.communicate()
+    workers = psutil.Process(process.pid).children(recursive=True)
+    process.terminate()
+    process.communicate(timeout=60)  # every worker holds its pipes
+    assert len(workers) >= 2
+    wait_for(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
     assert scores(run_study(tmp_path / "study.json", tmp_path, jobs=1)) == scores(alone[1])
 
 
@@ -81,6 +90,7 @@ def crash():
 gymnasium.register("Crash-v0", crash)
 
 
+@pytest.mark.slow
 def test_failed_runs_are_reported_and_the_others_kept(alone, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     variants = {
@@ -100,6 +110,9 @@ def test_failed_runs_are_reported_and_the_others_kept(alone, tmp_path, monkeypat
     ("changes", "words"),
     [
         ({"seed": [1]}, "Did you mean 'seeds'"),
+        ({"grid": {"tao": [1]}}, "Did you mean 'tau'"),
+        ({"grid": {"tau": [1] * 20, "gamma": [0] * 20}}, "400 combinations"),
+        ({"variants": {"v": {"learner": "no.py:A"}}}, "In 'v': There is no file"),
         ({"seeds": [1, 1]}, "listed twice"),
         ({"variants": {"v": {"agent_params": {"tau": 2}}}}, "In 'v': agent_params.tau"),
         ({"base": "clasic"}, "Choose from: default, hand-to-goal, classic"),
@@ -116,6 +129,8 @@ def test_differences_with_known_answers():
     assert difference([0, 1, 2, 3, 4], [5, 6, 7, 8, 9]).sign == -1
     assert difference([0, 9, 2, 7, 4], [5, 1, 7, 3, 4]).sign == 0
     assert difference([9, 9.1], [0, 0.1]).sign == 0  # two seeds prove nothing
+    assert difference([9, 9.1, 9.2], [0, 0.1, 0.2, 0.3, 0.4]).sign == 0  # it takes four a side
+    assert difference([9, 9.1, 9.2, 9.3], [0, 0.1, 0.2, 0.3]).sign == 1
     rng = np.random.default_rng(0)
     assert sum(abs(difference(*rng.normal(size=(2, 5))).sign) for _ in range(100)) <= 9
 
@@ -145,9 +160,13 @@ def cluster(monkeypatch):
         yield psutil.Process(head.pid), head.stdout.readline().strip()
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_scores_though_a_worker_is_killed(alone, tmp_path, cluster):
     head, address = cluster
-    process = start(study_file(tmp_path), tmp_path, "--ray", address)
+    (tmp_path / "mine.py").write_text("from its_base import Mine as Base\nclass Mine(Base): pass")
+    (tmp_path / "its_base.py").write_text(MINE)
+    file = study_file(tmp_path, variants={"mine": {"learner": "mine.py:Mine"}})
+    process = start(file, tmp_path, "--ray", address)
 
     def busy():
         """The workers that are training, each in a folder of its own."""
@@ -157,6 +176,8 @@ def test_ray_gives_the_same_scores_though_a_worker_is_killed(alone, tmp_path, cl
     worker = wait_for(busy)[0]
     assert not any(Path(file.path).is_relative_to(tmp_path) for file in worker.open_files())
     worker.kill()
+    for name in ("mine.py", "its_base.py"):  # as on another machine
+        (tmp_path / name).rename(tmp_path / f"{name}.away")
     nodes = set()
     while process.poll() is None:
         try:
@@ -166,10 +187,63 @@ def test_ray_gives_the_same_scores_though_a_worker_is_killed(alone, tmp_path, cl
             continue
     assert process.returncode == 0, process.communicate()[1]
     assert len(nodes) == 2
-    assert scores(Results.read(tmp_path)) == scores(alone[1])
+    there = Results.read(tmp_path)
+    assert scores(there)[:2] == scores(alone[1])[:2]
+    assert (there.failures, there.differences) == ([], {"mine": "learner=Mine"})
     assert len(list(tmp_path.rglob("checkpoint_actor.pth"))) == 4
 
 
 def test_a_ray_address_without_a_port_is_refused_at_once(tmp_path):
     with pytest.raises(UserError, match="HOST:PORT"):
         run_study(study_file(tmp_path), tmp_path, ray="cluster")
+
+
+def test_a_grid_stands_beside_the_named_variants(tmp_path):
+    grid = {"tau": [0.5, 1], "agent_params": {"actor_layers": [[4], [4, 4]]}}
+    jobs = read_plan(study_file(tmp_path, grid=grid, seeds=[0]), tmp_path).jobs
+    assert [job.variant for job in jobs][1:3] == ["=pink | <b>", "tau=0.5, actor_layers=[4]"]
+    recipes = [(j.settings.agent_params.tau, j.settings.agent_params.actor_layers) for j in jobs]
+    assert recipes[2:] == [(0.5, (4,)), (0.5, (4, 4)), (1, (4,)), (1, (4, 4))]
+
+
+def test_results_list_what_really_differs_and_what_was_not_used(alone, tmp_path):
+    assert alone[1].differences == {"=pink | <b>": "noise=pink"}
+    variants = {"v": {"preset": "default", "general_params": {"seed": 5}}}
+    notes = read_plan(study_file(tmp_path, base="one-arm", variants=variants), tmp_path).notes
+    assert notes == [
+        "v: seed is not used: the study's seeds are.",
+        "v: its preset keeps the base's arms=1.",
+    ]
+
+
+def test_a_learners_runs_are_trained_anew_when_its_code_changes(tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    base = BASE | {"general_params": {"episodes": 1}}
+    file = study_file(tmp_path, base=base, variants={"m": {"learner": "mine.py:Mine"}}, seeds=[0])
+    results = run_study(file, tmp_path / "out", jobs=1)
+    assert (results.failures, results.differences) == ([], {"m": "learner=Mine"})
+    for text, finished in ((MINE + "# a comment", True), (MINE.replace("abs", "square"), False)):
+        (tmp_path / "mine.py").write_text(text)
+        assert [job.finished for job in read_plan(file, tmp_path / "out").jobs] == [True, finished]
+
+
+def test_a_users_own_results_are_left_alone(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"results\.csv that no study wrote"):
+        run_study(study_file(tmp_path), tmp_path)
+    assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_tabulating_reads_each_run_a_fixed_number_of_times():
+    reads = []
+
+    class Counted(list):
+        def __len__(self):
+            reads.append(1)
+            return super().__len__()
+
+    trials = [Trial(variant="v", seed=n, environment="", seconds=[1]) for n in range(300)]
+    for trial in trials:
+        trial.scores = Counted([1.0])
+    assert len(Results(title="", target=30, trials=trials).csv().splitlines()) == 301
+    assert len(reads) < 10 * 300
