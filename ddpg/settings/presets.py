@@ -33,18 +33,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
     "deep-critic": CLASSIC  # SIakovlev/Continuous-Control
     | {
-        "episodes": 200,
+        "episodes": 160,
         "actor_layers": (128, 64),
         "critic_layers": (128, 256, 128, 32),
         "action_layer": 0,
-        "batch_size": 64,
+        "batch_size": 1280,  # its author counts whole steps of 20 arms: 64, and 100,000
+        "buffer_size": 2_000_000,
         "actor_lr": 1e-3,
         "critic_lr": 2e-3,
         "lr_decay": 0.999,
         "noise_sigma": 0.5,
         "ou_theta": 1.0,
         "noise_decay": 0.995,
-        "tanh_penalty": 1e-3,  # not the author's: see docs/studies.md
     },
     "td3": {"twin_critics": True, "actor_every": 2, "target_noise": 0.2},
     "ppo": {
