@@ -35,7 +35,7 @@ class Inputs(nn.Module):
             self.register_buffer("count", torch.tensor(PRIOR_COUNT))
 
     def extra_repr(self) -> str:
-        return f"size={self.size}, hand_to_goal={self.add_goal}, scaled={self.scale}"
+        return f"size={self.size}{', with hand to goal' * self.add_goal}{', scaled' * self.scale}"
 
     def extended(self, states: Tensor) -> Tensor:
         return torch.cat([states, hand_to_goal(states)], -1) if self.add_goal else states

@@ -17,6 +17,7 @@ from .inputs import Inputs
 from .settings.keys import Keys, own_keys, watched
 from .settings.schedules import Pace
 from .settings.schema import AgentParams, Settings
+from .support.adam import Adam
 
 
 class Learner(ABC):
@@ -106,7 +107,7 @@ def weight_count(widths: Sequence[int], task: Task) -> int:
 
 
 def adam(network: nn.Module, lr: float, weight_decay: float = 0.0) -> torch.optim.Adam:
-    return torch.optim.Adam(network.parameters(), lr, weight_decay=weight_decay, fused=True)
+    return Adam(network.parameters(), lr, weight_decay=weight_decay, fused=True)
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor, max_norm: float | None = None) -> float:

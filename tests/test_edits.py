@@ -116,7 +116,8 @@ def test_an_edited_file_trains_and_an_edit_after_loading_is_refused(tmp_path, st
     script = f"""
 import pathlib, ddpg
 def train(out):
-    settings = ddpg.load_settings({str(stock.folder / "settings.json")!r}, out=out, fast_update=True)
+    file = {str(stock.folder / "settings.json")!r}
+    settings = ddpg.load_settings(file, out=out, fast_update=True)
     list(ddpg.train(ddpg.Run.new(settings)))
 train("edited")
 file = pathlib.Path("ddpg/agent.py")

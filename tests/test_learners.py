@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 import torch
 from helpers import ROOT, filled, learn, learner_for, make_step, tiny
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from ddpg import Run, evaluate, load_settings, make_env, train
@@ -17,8 +15,8 @@ from ddpg.buffer import Batch
 from ddpg.envs.episodes import Step, play
 from ddpg.runs.state import Capture, Restore
 from ddpg.settings.schedules import Pace
+from ddpg.support.adam import Adam
 from ddpg.training import train_episode
-from ddpg.variants.fast import tiles as products
 from ddpg.variants.fast.update import by_hand
 from ddpg.variants.ppo import advantages, clipped_loss
 
@@ -201,15 +199,18 @@ def test_mirrored_replay_keeps_four_images_of_each_step():
     assert len(np.unique(images[-1, :, 0], axis=0)) == 4
 
 
-@given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([1, 4, 32, 33, 96]), st.booleans())
-def test_products_equal_numpys(rows, depth, columns, transposed):
-    rng = np.random.default_rng(0)
-    a, b = rng.random((rows, depth), np.float32), rng.random((depth, columns), np.float32)
-    a = np.asfortranarray(a) if transposed else a
-    out = np.full((rows, columns), np.nan, np.float32)
-    np.testing.assert_allclose(products.dot(a, b, out), a @ b, rtol=1e-5)
-    result = products.dot_transposed(a, b.T.copy(), 0 * out, np.empty_like(b))
-    np.testing.assert_allclose(result, a @ b, rtol=1e-5)
+def test_our_adam_takes_the_steps_of_torchs():
+    def stepped(kind):
+        weights = torch.nn.Parameter(torch.linspace(-1, 1, 7))
+        optimizer = kind([weights], 0.1, weight_decay=0.01, fused=True)
+        for _ in range(3):
+            optimizer.zero_grad()
+            weights.sin().sum().backward()
+            optimizer.step()
+            optimizer.load_state_dict(optimizer.state_dict())
+        return weights.tolist()
+
+    assert stepped(Adam) == stepped(torch.optim.Adam)
 
 
 @pytest.mark.parametrize(

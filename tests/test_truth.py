@@ -47,9 +47,9 @@ def test_a_task_without_a_target_shows_none(tmp_path):
     run = trained(tmp_path / "a", gym_id="Pendulum-v1", episodes=1)
     assert evaluate(run, arms=1).environment == "Gymnasium Pendulum-v1"
     assert "no score is set that counts as solved" in Run(run).summary()
-    assert "target" not in str(score_curve(run).legends[0].get_texts())
+    assert "target" not in str([*score_curve(run).legends[0].get_texts()])
     asked = trained(tmp_path / "b", gym_id="Pendulum-v1", episodes=1, solved_score=-200)
-    assert "target, -200" in str(score_curve(asked).legends[0].get_texts())
+    assert "target, -200" in str([*score_curve(asked).legends[0].get_texts()])
 
 
 def test_a_training_files_length_is_not_a_tests(shell):

@@ -9,9 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError, note
-from ..settings.loading import load_settings
 from ..support.files import user_path
-from .flags import PLAYING, actor_and_settings, add_reading, add_settings
+from .flags import (
+    PLAYING,
+    READING,
+    actor_and_settings,
+    add_reading,
+    add_settings,
+    add_simulator,
+    playing_settings,
+)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +29,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help="An actor's file or a run's folder. Several, or a folder to search, give a table.",
     )
     add_reading(parser)
+    add_simulator(parser)
     parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
     parser.add_argument("--csv", type=user_path, metavar="FILE", help="Also write the table here.")
     add_settings(parser, PLAYING)
@@ -64,10 +72,10 @@ def _is_class(path: Path, as_json: bool) -> bool:
 def _table(
     paths: list[Path], flags: dict[str, Any], episodes: int, as_json: bool, csv: Path | None
 ) -> int:
-    from ..grading import READING, grade
+    from ..grading import grade
 
     reading = {key: flags.pop(key) for key in READING if key in flags}
-    settings = load_settings(flags.pop("settings", None), **flags)
+    settings = playing_settings(flags)
     grades = grade(paths or settings.general_params.checkpoint, settings, episodes, **reading)
     print(json.dumps(grades.records()) if as_json else grades)
     if csv:

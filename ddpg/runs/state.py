@@ -70,7 +70,8 @@ class Capture:
         if isinstance(value, dict):
             return "dict", [(self._node(k, place), self._node(v, place)) for k, v in value.items()]
         if type(value) in _GENERATORS:
-            return "generator", self._node(_GENERATORS[type(value)][0](value), place)
+            state = _GENERATORS[type(value)][0](value)
+            return "generator", _name(type(value)), self._node(state, place)
         if not isinstance(value, type) and hasattr(value, "load_state_dict"):
             return "stateful", self._node(value.state_dict(), place)
         if _may_rebuild(type(value)) and hasattr(value, "__dict__"):
@@ -142,8 +143,11 @@ class Restore:
                 values = [(key, self._value(item, old.get(key))) for key, item in keyed]
                 old.clear()
                 old.update(dict(values))
-            case "generator", state if type(old) in _GENERATORS:
-                _GENERATORS[type(old)][1](old, self._value(state))
+            case "generator", name, state:
+                (kind,) = (each for each in _GENERATORS if each.__name__ == name[1])
+                if type(old) is not kind:
+                    old = np.random.default_rng() if kind is np.random.Generator else kind()
+                _GENERATORS[kind][1](old, self._value(state))
             case "stateful", state if hasattr(old, "load_state_dict"):
                 old.load_state_dict(self._value(state))
             case "object", name, held:
@@ -152,7 +156,7 @@ class Restore:
                         raise LookupError(f"there is no class {name[1]}")
                     old = self._made[number] = object.__new__(kind)
                 self._attributes(old, held)
-            case "generator" | "stateful", _:
+            case "stateful", _:
                 raise LookupError("the learner's __init__ does not make it")
         return old
 

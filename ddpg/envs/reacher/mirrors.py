@@ -13,11 +13,14 @@ ACTION_SIGNS = np.tile([[1, 1], [1, -1], [-1, 1], [-1, -1]], 2)
 
 def with_mirror_images(step: Step) -> Step:
     """The step itself, then its images with x reversed, with z reversed, and with both."""
-    copies = Step(*(np.concatenate([column] * 4) for column in step))
-    arms = len(step.states)
-    states, actions = STATE_SIGNS.repeat(arms, 0), ACTION_SIGNS.repeat(arms, 0)
-    return copies._replace(
-        states=copies.states * states,
-        actions=copies.actions * actions,
-        next_states=copies.next_states * states,
+    return Step(
+        _images(step.states, STATE_SIGNS),
+        _images(step.actions, ACTION_SIGNS),
+        np.concatenate([step.rewards] * 4),
+        _images(step.next_states, STATE_SIGNS),
+        *np.concatenate([np.array(step[4:])] * 4, axis=1),  # the flags
     )
+
+
+def _images(rows: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    return (signs[:, None] * rows).reshape(-1, rows.shape[1])

@@ -93,11 +93,11 @@ class Chooser(Live):
         self.file = widgets.Text(
             description="or a file", placeholder="anyone's actor.pth, then Enter", **lazy
         )
-        self.sliders = {
+        self.sliders: dict[str, Any] = {
             "goal_size": widgets.FloatSlider(5, min=1, max=10, step=0.5, **lazy),
             "goal_speed": widgets.FloatSlider(1, min=0, max=5, step=0.25, **lazy),
         }
-        self.readings = {
+        self.readings: dict[str, Any] = {
             key: widgets.Dropdown(options={"automatic": None} | {name: name for name in names})
             for key, names in READINGS.items()
         }
@@ -105,7 +105,7 @@ class Chooser(Live):
         self.status, self.player = widgets.HTML(), widgets.HTML()
         rows = [_row(self.choice, self.file), self.reading_row, _row(*self.sliders.values())]
         super().__init__([*rows, self.status, self.player])
-        dials = self.readings | self.sliders
+        dials: dict[str, Any] = self.readings | self.sliders
         for key, dial in dials.items():
             dial.description = key.replace("_", " ")
         for control in (self.choice, self.file, *dials.values()):

@@ -1,10 +1,11 @@
 """What a critic thinks of one arm's episode, beside what the arm really earned."""
 
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from ...runs.weights import SavedCritic
 from ...support.machine import one_thread
 
 LINKS = {"upper link": (0, 1), "lower link": (2, 3)}  # the torques on each
@@ -12,13 +13,6 @@ GRID = 9  # points along each side of a map
 NUDGE = 0.02  # half the step in a torque over which a slope is taken
 STATES_AT_ONCE = 16
 NO_CRITIC = "No critic that ddpg saved with this actor lies beside it: there is no map or estimate."
-
-
-class Critic(Protocol):
-    takes_actions: bool
-    gamma: float
-
-    def __call__(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray: ...
 
 
 class CriticView(NamedTuple):
@@ -38,7 +32,7 @@ class CriticView(NamedTuple):
 
 @one_thread()
 def consult(
-    critic: Critic | str,
+    critic: SavedCritic | str,
     states: np.ndarray,
     actions: np.ndarray,
     rewards: np.ndarray,
@@ -75,7 +69,7 @@ def grids(actions: np.ndarray, points: int) -> np.ndarray:
     return tried
 
 
-def values(critic: Critic, states: np.ndarray, tried: np.ndarray) -> np.ndarray:
+def values(critic: SavedCritic, states: np.ndarray, tried: np.ndarray) -> np.ndarray:
     """Q of each state with each of the actions that are tried in it."""
     each = tried[0, ..., 0].size
     parts = [slice(at, at + STATES_AT_ONCE) for at in range(0, len(states), STATES_AT_ONCE)]

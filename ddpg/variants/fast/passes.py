@@ -1,7 +1,6 @@
 """Torch's networks as flat arrays, with forward and backward passes that allocate nothing."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from torch import nn
 
 from ...inputs import Inputs
 from .kernels import F32, adam_step, add_bias_relu, back_through_relu, extend, standardise
-from .tiles import dot, dot_transposed
 
 MOMENTS = "exp_avg", "exp_avg_sq"
 
@@ -90,7 +88,6 @@ class Pass:
         role = type(network)
         self.y = [memory(rows, len(b), (role, k)) for k, b in enumerate(self.b)]
         self.dy = [memory(rows, len(b), ("dy", k)) for k, b in enumerate(self.b)]
-        self.wt = [memory(len(after), len(b), "wt") for b, after in pairwise(self.b)]
         self.x = list(self.y)  # each layer's latest input
         self.last = len(layers) - 1
         self.join: int = getattr(network, "action_layer", -1)
@@ -103,7 +100,7 @@ class Pass:
                 self.joined[:, : self.own], self.joined[:, self.own :] = x, actions
                 x = self.joined
             self.x[k] = x
-            x = dot(x, self.w[k], y)
+            x = np.dot(x, self.w[k], y)
             if k < self.last:
                 add_bias_relu(y, self.b[k])
         x += self.b[-1]
@@ -113,7 +110,7 @@ class Pass:
         """Fill in the gradient of every weight, given that of the output."""
         dy.sum(0, out=self.db[-1])
         for k in range(self.last, -1, -1):
-            dot(self.x[k].T, dy, self.dw[k])
+            np.dot(self.x[k].T, dy, self.dw[k])
             if k:
                 dy = self._down(k, dy, self.db[k - 1])
 
@@ -123,6 +120,6 @@ class Pass:
         return np.dot(dy, self.w[self.join][self.own :].T)
 
     def _down(self, k: int, dy: np.ndarray, dbias: np.ndarray) -> np.ndarray:
-        dy = dot_transposed(dy, self.w[k][: len(self.b[k - 1])], self.dy[k - 1], self.wt[k - 1])
+        dy = np.dot(dy, self.w[k][: len(self.b[k - 1])].T, self.dy[k - 1])
         back_through_relu(dy, self.y[k - 1], dbias)
         return dy
