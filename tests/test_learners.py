@@ -108,6 +108,7 @@ RECIPES = [
     {"preset": "classic"},
     {"preset": "deep-critic"},
     {"preset": "td3", "n_step": 3},
+    {"preset": "sprint"},
     {"scale_inputs": True, "hand_to_goal": True, "weight_decay": 0.01},
     {"actor_layers": [7], "critic_layers": [64], "action_layer": 1, "batch_size": 37},
     {"actor_layers": [64, 64, 64], "critic_layers": [64, 64, 64], "twin_critics": True},

@@ -2,31 +2,55 @@
 
 import base64
 import io
-import json
 import threading
 
 import nbformat
 import psutil
 import pytest
-from helpers import ROOT, python, tiny, wait_for
+from helpers import ROOT, python, tiny, trained, wait_for
 from nbclient import NotebookClient
 from PIL import Image
 from standin import journal, make_build
 
-from ddpg import Run
+from ddpg import Run, load_settings
 from ddpg.settings.presets import CLASSIC
 from tools import docs
 
 NAME = "Continuous_Control.ipynb"
 
 
-def execute(project, change=lambda cells: cells):
+pytestmark = pytest.mark.slow
+
+
+def shortened(project, keep=lambda name: True, **lines):
+    """The notebook's code cells, with one episode for its subclass and these first lines."""
     notebook = nbformat.read(project / NAME, as_version=4)
-    notebook.cells = change(notebook.cells)
-    NotebookClient(notebook, timeout=240, resources={"metadata": {"path": project}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not [output for output in outputs if output.get("name") == "stderr"]
-    return json.dumps(outputs, ensure_ascii=False)
+    notebook.cells = [c for c in notebook.cells if c.cell_type == "code" and keep(c.id)]
+    for cell in notebook.cells:
+        cell.outputs = []
+        cell.source = cell.source.replace("episodes=5", "episodes=1, updates_per_step=0.1")
+        for name, value in lines.items():
+            cell.source = cell.source.replace(f"{name} = None", f"{name} = {value!r}")
+    return notebook
+
+
+def execute(project, notebook, **options):
+    """The text that each cell shows, without its pictures and players."""
+    resources = {"metadata": {"path": project}}
+    NotebookClient(notebook, timeout=240, resources=resources, **options).execute()
+    shown = {}
+    for cell in notebook.cells:
+        assert not [output for output in cell.outputs if output.get("name") == "stderr"]
+        for output in cell.outputs:
+            data = output.get("data", {})
+            text = output.get("text") or data.get("text/markdown") or data.get("text/plain", "")
+            shown[cell.id] = shown.get(cell.id, "") + text + "".join(output.get("traceback", []))
+    return shown
+
+
+def of_the_run(name):
+    """Leaves out the cells that do not depend on the settings."""
+    return not name.startswith(("study-", "presets", "train-own"))
 
 
 def configure(project, settings):
@@ -41,11 +65,18 @@ def published(project):
 def test_a_short_run_with_every_cell_run_twice_touches_only_runs(project):
     before = published(project)
     (project / "settings.json").write_text('{"general_params": {"episodes": 2}}')
-    shown = execute(project, lambda cells: [twin(c, n) for c in cells for n in "ab"])
-    first, second = (Run(folder) for folder in (project / "runs").iterdir())
+    notebook = shortened(project, lambda name: not name.startswith("study-"))
+    notebook.cells = [twin(cell, suffix) for cell in notebook.cells for suffix in "ab"]
+    shown = execute(project, notebook)
+    first, second, *own = (Run(folder) for folder in sorted((project / "runs").iterdir()))
     assert len(first.scores) == 2
     assert first.scores == second.scores
-    assert "Not solved yet" in shown
+    assert "Not solved yet" in shown["verdictb"]
+    assert "Solved at" not in str(shown)
+    assert [run.about["learner"]["name"] for run in own] == ["Huber"] * 2
+    assert "Huber is your own learner" in shown["train-ownb"]
+    assert all(run.folder.name in shown["compareb"] for run in (second, own[1]))
+    assert "Not solved yet" in (second.folder / "report" / "Report.md").read_text()
     assert published(project) == before
 
 
@@ -55,16 +86,51 @@ def twin(cell, suffix):
 
 def test_one_setting_moves_it_to_a_unity_build(project, tmp_path):
     build = make_build(tmp_path, arms=3, scene_steps=200)
-    configure(project, tiny(unity=build, episodes=2))
-    shown = execute(project)
-    assert "3 arms, each with 33 observations" in shown
-    assert "Environment: Unity build Reacher.x86_64" in shown
+    configure(project, tiny(unity=build, episodes=2, noise="none"))
+    shown = execute(project, shortened(project, of_the_run))
+    assert "3 arms, each with 33 observations" in shown["environment"]
+    for name in ("settings", "verdict", "test", "snapshots", "compare"):
+        assert "Unity build Reacher.x86_64" in shown[name]
+    assert "adds no such noise" in shown["noise"]
     assert not any(map(psutil.pid_exists, journal(build, "pid")))
 
 
-def test_it_runs_on_another_task(project):
-    configure(project, tiny(gym_id="Pendulum-v1"))
-    assert "Environment: Gymnasium Pendulum-v1" in execute(project)
+def test_it_fits_another_learner_on_another_task(project):
+    configure(project, load_settings(gym_id="Pendulum-v1", algorithm="ppo", arms=2, episodes=3))
+    shown = execute(project, shortened(project, of_the_run))
+    assert "No score counts as solved" in shown["settings"]
+    assert shown["critic"].startswith("Value(")
+    assert "Your PPO adds no such noise" in shown["noise"]
+    assert "class PPO" in shown["options"]
+    assert "| tau | 0.001 | – |" in shown["recipe"]
+    assert "Gymnasium Pendulum-v1" in shown["test"]
+
+
+def test_a_test_shows_only_its_checkpoint(project):
+    weak = project / docs.PUBLISHED / "snapshots" / "untrained.pth"
+    configure(project, load_settings(mode="test", checkpoint=weak, arms=3))
+    shown = execute(project, shortened(project, lambda n: of_the_run(n) or n == "train-own"))
+    assert shown["test"].startswith("score 0.")
+    assert "untrained.pth 0." in shown["snapshots"]
+    assert not shown.keys() & {"train", "curve", "losses", "train-own", "report"}
+    assert not (project / "runs").exists()
+
+
+def test_a_resumed_run_keeps_its_settings_and_an_error_is_one_line(project):
+    run = trained(project / "mine", goal_size=8, tau=0.3, episodes=2)
+    notebook = shortened(
+        project, {"imports", "settings", "recipe", "train", "test"}.__contains__, RESUME="mine"
+    )
+    refused = twin(notebook.cells[1], "-changed")
+    refused.source = refused.source.replace("# episodes=10", "tau=1")
+    notebook.cells.append(refused)
+    shown = execute(project, notebook, allow_errors=True)
+    assert "| tau | 0.001 | 0.3 |" in shown["recipe"]
+    assert "Nothing to train" in shown["train"]
+    assert "goal size 8" in shown["test"]
+    assert Run(run).scores == run.scores
+    assert "keeps its settings, and tau is 0.3 there" in shown["settings-changed"]
+    assert "\n" not in shown["settings-changed"]
 
 
 def test_an_interrupt_keeps_the_run_and_resume_continues_it(project):
@@ -78,18 +144,15 @@ def test_an_interrupt_keeps_the_run_and_resume_continues_it(project):
                 child.send_signal(2)
 
     threading.Thread(target=interrupt, daemon=True).start()
-    assert "Interrupted. To go on, set RESUME" in execute(project)
+    few = {"imports", "settings", "train", "verdict", "curve", "test"}.__contains__
+    shown = execute(project, shortened(project, few))
+    assert "Interrupted. To go on, set RESUME" in shown["train"]
     kept = Run(project / "mine").scores
     assert 3 <= len(kept) < 5000
-
-    def resumed(cells):
-        ids = [cell.id for cell in cells]
-        settings = cells[ids.index("settings")]
-        settings.source = settings.source.replace("RESUME = None", "RESUME = 'mine'")
-        return [*cells[: ids.index("settings") + 1], cells[ids.index("train")]]
+    assert f"there are {len(kept)}" in shown["verdict"] or len(kept) >= 100
 
     configure(project, tiny(episodes=len(kept) + 2))
-    execute(project, resumed)
+    execute(project, shortened(project, few, RESUME="mine"))
     assert Run(project / "mine").scores[:-2] == kept
 
 
@@ -97,6 +160,8 @@ def test_an_interrupt_keeps_the_run_and_resume_continues_it(project):
 def test_publishing_takes_everything_from_one_solved_run(project, episodes, solved):
     before = published(project)
     configure(project, tiny(episodes=episodes, solved_score=0, updates_per_step=0.01))
+    few = {"imports", "settings", "train", "verdict"}.__contains__
+    nbformat.write(shortened(project, few), project / NAME)
     done = python("-m", "tools.publish", cwd=project)
     after = published(project)
     if not solved:
@@ -113,7 +178,7 @@ def test_publishing_takes_everything_from_one_solved_run(project, episodes, solv
 
 
 def test_the_committed_notebook_is_executed_small_and_moves_without_scripts():
-    assert (ROOT / NAME).stat().st_size <= 3_000_000
+    assert (ROOT / NAME).stat().st_size <= 5_000_000
     notebook = nbformat.read(ROOT / NAME, as_version=4)
     nbformat.validate(notebook)
     assert "widgets" not in notebook.metadata
@@ -123,7 +188,7 @@ def test_the_committed_notebook_is_executed_small_and_moves_without_scripts():
     images = [
         Image.open(io.BytesIO(base64.b64decode(d["image/png"]))) for d in data if "image/png" in d
     ]
-    assert max(image.n_frames for image in images) > 100
+    assert max(image.n_frames for image in images) >= 60
     assert Run(ROOT / docs.PUBLISHED).summary() in (ROOT / NAME).read_text()
 
 

@@ -53,6 +53,8 @@ def fitted(settings: Settings, task: Task) -> Settings:
     given = settings.flat(given_only=True)
     if given.get("mirror") and not task.offers.mirrors:
         raise UserError("mirror knows only the Reacher's symmetry: set it to false for this task")
+    if given.get("relabel") and not task.offers.goals:
+        raise UserError("relabel knows only the Reacher's goals: set it to 0 for this task")
     return changed(settings, **{key: value for key, value in offered.items() if key not in given})
 
 

@@ -8,6 +8,7 @@ class Offers(NamedTuple):
     mirrors: bool = False  # a step has mirror images
     scene: bool = False  # it can be drawn
     target: float | None = None  # the 100-episode mean that counts as solved
+    goals: bool = False  # a step's reward can be worked out for another goal
 
 
 class Task(NamedTuple):
@@ -19,4 +20,4 @@ class Task(NamedTuple):
 
 
 # By the "task" in an environment's metadata.
-OFFERS = {"reacher": Offers(features=True, mirrors=True, scene=True, target=30.0)}
+OFFERS = {"reacher": Offers(features=True, mirrors=True, scene=True, target=30.0, goals=True)}

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-HAND_TO_GOAL = {"hand_to_goal": True, "mirror": False, "buffer_size": 100_000}
+HAND_TO_GOAL: dict[str, Any] = {
+    "hand_to_goal": True,
+    "mirror": False,
+    "buffer_size": 100_000,
+    "late_after": 8,
+    "late_updates": 0.1,
+}
 
 CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "episodes": 150,
@@ -60,6 +66,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "gamma": 0.9,
         "batch_size": 500,
         "lr_decay": 0.98,
+    },
+    "sprint": {
+        "hand_to_goal": True,
+        "scale_inputs": True,
+        "actor_layers": (128, 128),
+        "critic_layers": (128, 128),
+        "relabel": 0.8,
+        "relabel_spread": 60.0,
+        "updates_per_step": 24.0,
+        "noise_sigma": 1.3,
+        "noise_half_life": 70,
+        "noise_floor": 0.2,
+        "lr_decay": 0.7,
+        "late_after": 1,
+        "late_updates": 0.001,
     },
     "one-arm": {
         "episodes": 105,

@@ -85,12 +85,15 @@ class AgentParams(Section):
     noise_sigma: Real = setting(0.9, "OU's sigma; for other noises, the spread.", ge=0, le=10)
     ou_theta: Real = setting(0.5, "OU's pull towards zero.", gt=0, le=100)
     ou_dt: Real = setting(1.0, "OU's time step.", gt=0, le=1)
+    noise_half_life: Whole = setting(0, "Steps in which noise halves; 0 is never.", ge=0, le=10**9)
     warmup_steps: Whole = setting(
         0, "First steps of each arm: random actions, and no updates.", ge=0, le=10**9
     )
     buffer_size: Whole = setting(400_000, "Transitions kept for replay.", ge=2, le=10**9)
     batch_size: Whole = setting(128, "Transitions in an update.", ge=2, le=10**6)
     mirror: bool = setting(True, "Also keep each step's 3 mirror images (Reacher only).")
+    relabel: Real = setting(0.0, "Share of a batch given new goals (Reacher only).", ge=0, le=1)
+    relabel_spread: Real = setting(45.0, "Their spread round the hand, in degrees.", ge=0, le=360)
     n_step: Whole = setting(1, "Real rewards in a target before the critic's.", ge=1, le=100)
     tanh_penalty: Real = setting(0.003, "Cost of the actor's output before tanh.", ge=0, le=100)
     actor_every: Whole = setting(2, "Critic updates per actor update.", ge=1, le=100)
@@ -108,6 +111,8 @@ class AgentParams(Section):
     def _consistent(self) -> Self:
         if self.algorithm == "ddpg" and self.batch_size > self.buffer_size:
             raise ValueError(f"batch_size must be at most buffer_size ({self.buffer_size})")
+        if self.relabel and self.n_step > 1:
+            raise ValueError("relabel can work out the reward of one step only: use n_step 1")
         if self.ou_theta * self.ou_dt > 1:
             raise ValueError("ou_theta times ou_dt must be at most 1")
         if self.algorithm == "ppo" and self.norm == "batch":
@@ -130,8 +135,8 @@ class TrainerParams(Section):
     noise_decay: Real = setting(0.8, "Multiplies the noise each episode.", gt=0, le=1)
     noise_floor: Real = setting(0.45, "The least fraction of the noise that is kept.", ge=0, le=1)
     updates_per_step: Real = setting(1.0, "DDPG updates per step of all arms.", gt=0, le=100)
-    late_after: Whole = setting(8, "Episodes before `late_updates` applies.", ge=0, le=10**6)
-    late_updates: Real = setting(0.1, "The fraction of updates made late in a run.", ge=0, le=1)
+    late_after: Whole = setting(6, "Episodes before `late_updates` applies.", ge=0, le=10**6)
+    late_updates: Real = setting(0.04, "The fraction of updates made late in a run.", ge=0, le=1)
     practice_starts: Whole = setting(
         0, "Unscored 30-step starts from rest before each episode.", ge=0, le=1000
     )

@@ -11,19 +11,34 @@ from PIL.Image import Image
 
 from ..envs.reacher.env import LABELS
 from ..envs.reacher.scene import draw_arm
-from ..settings.schema import FIELDS, Settings
-from ..support.tables import markdown_table
+from ..envs.task import Task
+from ..runs.run import Run
+from ..settings.schema import FIELDS, OWN, Settings
+from ..support.tables import escaped, markdown_table
+from ..variants.unused import likely_unused
 
 
 def source(*functions: Any) -> Markdown:
     """The real source of functions or classes, so that a lesson cannot drift from the code."""
-    code = "\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+    code = "\n".join(map(_source, functions))
     return Markdown(f"```python\n{code}```")
 
 
-def labelled(state: Sequence[float]) -> Markdown:
+def _source(thing: Any) -> str:
+    try:
+        return textwrap.dedent(inspect.getsource(thing))
+    except (OSError, TypeError):  # Python keeps no source of a class in a cell
+        return f"# {thing.__name__}, as you defined it\n"
+
+
+def _is_reacher(state: Sequence[float] | np.ndarray, task: Task | None) -> bool:
+    """Without a task, the caller means the Reacher, which other sizes cannot be."""
+    return task.offers.scene if task else len(state) == len(LABELS)
+
+
+def labelled(state: Sequence[float], task: Task | None = None) -> Markdown:
     """One observation of the Reacher, with what each number means."""
-    if len(state) != len(LABELS):
+    if not _is_reacher(state, task):
         return Markdown(markdown_table(("index", "value"), enumerate(state)))
     groups: dict[str, list[int]] = {}
     for index, label in enumerate(LABELS):
@@ -39,18 +54,31 @@ def labelled(state: Sequence[float]) -> Markdown:
     return Markdown(markdown_table(("index", "meaning", "value"), rows))
 
 
-def picture(state: np.ndarray, goal_size: float) -> Image | Markdown:
-    if len(state) != len(LABELS):
+def picture(state: np.ndarray, goal_size: float, task: Task | None = None) -> Image | Markdown:
+    if not _is_reacher(state, task):
         return Markdown("*Only the Reacher can be drawn.*")
     return draw_arm(state, goal_size)
 
 
 def differences(**named: Settings) -> Markdown:
-    """The settings in which some recipes differ."""
-    values = [{key: value for _, section in s for key, value in section} for s in named.values()]
+    """The settings in which some recipes differ. One that has no effect in a recipe is a dash."""
+    recipes = []
+    for settings in named.values():
+        values, idle = settings.flat(), {*likely_unused(settings), "mode", "checkpoint", "out"}
+        own = values.pop(OWN, {})
+        recipes.append({key: v for key, v in values.items() if key not in idle} | own)
     rows = [
-        (key, *(each[key] for each in values), FIELDS[key].description)
-        for key in FIELDS
-        if key not in ("checkpoint", "out") and len({each[key] for each in values}) > 1
+        (key, *shown, FIELDS[key].description if key in FIELDS else "The learner's own.")
+        for key in dict.fromkeys([*FIELDS, *(key for recipe in recipes for key in recipe)])
+        if len(set(shown := [str(recipe.get(key, "–")) for recipe in recipes])) > 1
     ]
     return Markdown(markdown_table(("setting", *named, "meaning"), rows))
+
+
+def verdict(run: Run | None) -> Markdown:
+    """Which run this is, whether it solved its task, and any advice that training gave."""
+    if not run:
+        return Markdown("*Nothing was trained, so there are no curves.*")
+    lines = [f"{escaped(run.folder)}: **{escaped(run.summary())}**"]
+    lines += [f"**Advice.** {escaped(text)}" for text in run.advice.values()]
+    return Markdown("\n\n".join(lines))

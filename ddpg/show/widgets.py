@@ -62,19 +62,19 @@ def train_live(run: Run, episodes: int | None = None, learner: Named = None) -> 
     return run
 
 
-def compare_runs(*chosen: Run | str | Path, folder: str | Path = "runs") -> None:
+def compare_runs(*chosen: Run | str | Path | None, folder: str | Path = "runs") -> None:
     """A list of the runs in a folder, and below it those that are picked, side by side.
 
-    At first these are `chosen`, or else the two newest.
+    At first these are `chosen`, and as many of the newest as make two.
     """
-    picked = [Path(run).absolute() for run in chosen]
+    picked = [Path(run).absolute() for run in chosen if run]
     found = list(dict.fromkeys([*(run.absolute() for run in find_runs(folder)), *picked]))
     if not found:
         print(f"There is no run in {folder} yet.")
         return
     menu = widgets.SelectMultiple(
         options=[(os.path.relpath(run), run) for run in found],
-        value=picked or found[:2],
+        value=list(dict.fromkeys(picked + found))[: max(2, len(picked))],
         rows=min(len(found), 8),
         layout={"width": "min(40em, 100%)"},
     )

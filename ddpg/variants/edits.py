@@ -24,6 +24,7 @@ FILES = (
     "inputs.py",
     "envs/returns.py",
     *(f"variants/{n}.py" for n in ("td3", "ppo", "noises", "mirrored", "scaled", "warmup")),
+    *(f"variants/{n}.py" for n in ("relabelled", "fading")),
 )
 
 

@@ -14,4 +14,6 @@ STOCK = {
     "variants/mirrored.py": "c4f6834cda369fe4",
     "variants/scaled.py": "6237dc4517d015be",
     "variants/warmup.py": "509b7111fb92d70a",
+    "variants/relabelled.py": "be1357e94ecde525",
+    "variants/fading.py": "469200ceecfcc5e5",
 }

@@ -11,10 +11,12 @@ from ..settings.loading import changed
 from ..settings.schema import OWN, AgentParams, Settings
 from ..support.machine import check_memory
 from ..support.seeding import seeded
+from .fading import Fading
 from .mirrored import Mirrored
 from .noises import OtherNoise
 from .own import own_classes
 from .ppo import PPO
+from .relabelled import Relabelled
 from .scaled import Scaled
 from .td3 import TD3, Smoothed, TwinCritics
 from .warmup import WarmUp
@@ -26,7 +28,13 @@ NAMES: dict[type[Learner], str] = {
     Smoothed: "DDPG with target noise",
     Agent: "DDPG",
 }
-WRAPPERS = {"mirror": Mirrored, "scale_inputs": Scaled, "warmup_steps": WarmUp}
+WRAPPERS = {
+    "mirror": Mirrored,
+    "relabel": Relabelled,
+    "scale_inputs": Scaled,
+    "warmup_steps": WarmUp,
+    "noise_half_life": Fading,
+}
 
 
 def stock_learner(params: AgentParams) -> type[Learner]:

@@ -14,6 +14,7 @@ def unused_keys(learner: Learner, settings: Settings) -> set[str]:
     used = {"algorithm", *vars(learner.params)}
     if isinstance(learner, Agent):  # these choose its classes
         used |= {"mirror", "twin_critics", "target_noise", "warmup_steps", "fast_update"}
+        used |= {"relabel", "noise_half_life"}
     if "ou_theta" in used and settings.agent_params.noise == "ou":
         used.add("noise")
     if learner.inputs not in learner.actor.modules():
@@ -22,7 +23,7 @@ def unused_keys(learner: Learner, settings: Settings) -> set[str]:
         used.discard("scale_inputs")
     unused = SECTIONS["agent_params"].model_fields.keys() - used
     if "noise_sigma" in unused:
-        unused |= {"noise_decay", "noise_floor"}
+        unused |= {"noise_decay", "noise_floor", "noise_half_life"}
     if not isinstance(learner, Agent):
         unused |= _UPDATE_KEYS
     if settings.trainer_params.solved_score is None:
@@ -57,4 +58,5 @@ def likely_unused(settings: Settings) -> set[str]:
         unused |= {"ou_theta", "ou_dt"} if p.noise != "ou" else set()
         unused |= {"noise_sigma", "noise_decay", "noise_floor"} if p.noise == "none" else set()
         unused |= set() if p.target_noise else {"target_noise_clip"}
+        unused |= set() if p.relabel else {"relabel_spread"}
     return unused | ({"hand_to_goal"} if settings.env_params.gym_id else set())

@@ -14,8 +14,9 @@ from IPython.display import Image, display
 
 from ...errors import UserError
 from ...runs.foreign.layers import ACTIVATIONS, BOUNDS, NORM_SIDES
-from ...runs.run import SNAPSHOTS
+from ...runs.run import SNAPSHOTS, Run
 from ...runs.weights import load_actor
+from ...settings.loading import load_settings
 from ...settings.schema import Settings
 from ...variants.own import Named
 from .episode import MAX_ARMS, Replay
@@ -25,6 +26,7 @@ from .playground import Playground
 from .server import Server
 
 Checkpoints = Mapping[str, str | PathLike[str]]
+Subject = Checkpoints | Run | Settings  # or a run's snapshots, or the checkpoint of some settings
 SIDE_BY_SIDE_STEPS = 60
 READINGS = {"activation": ACTIVATIONS, "norm_side": NORM_SIDES, "bound": BOUNDS}
 _playgrounds: list[Server] = []  # the one that is running, if any
@@ -38,9 +40,10 @@ class Live(widgets.VBox):
 
 
 def side_by_side(
-    checkpoints: Checkpoints, settings: Settings, arms: int = 3, *, learner: Named = None
+    checkpoints: Subject, settings: Settings | None = None, arms: int = 3, *, learner: Named = None
 ) -> None:
     """A player of the first `arms`, then an animation for viewers that run no scripts."""
+    checkpoints, settings = _named(checkpoints, settings)
     with _errors_printed():
         if arms < 1:
             raise UserError(f"arms must be 1 or more, not {arms}")
@@ -49,11 +52,14 @@ def side_by_side(
         display(Image(replay.animation("png", SIDE_BY_SIDE_STEPS)))
 
 
-def critic_view(checkpoints: Checkpoints, settings: Settings, *, learner: Named = None) -> None:
+def critic_view(
+    checkpoints: Subject, settings: Settings | None = None, *, learner: Named = None
+) -> None:
     """A player with each actor's critic beside it, then one moment of it as a figure.
 
     Of a run's snapshots it takes two: the first that had learned something, and the last.
     """
+    checkpoints, settings = _named(checkpoints, settings)
     names = list(checkpoints)
     if len(names) > 2 and set(names) <= set(SNAPSHOTS):
         early = next((name for name in names if name.startswith("passed")), names[0])
@@ -64,21 +70,42 @@ def critic_view(checkpoints: Checkpoints, settings: Settings, *, learner: Named 
         display(Image(critic_figure(replay)))
 
 
-def playground(checkpoints: Checkpoints, settings: Settings, *, learner: Named = None) -> None:
+def playground(
+    checkpoints: Subject, settings: Settings | None = None, *, learner: Named = None
+) -> None:
     """Start the live playground, in place of any that this kernel has running, and return."""
     while _playgrounds:
         _playgrounds.pop().stop()
     with _errors_printed():
-        server = Server(Playground(checkpoints, settings, learner=learner))
+        server = Server(
+            Playground(*_named(checkpoints, settings, last_first=True), learner=learner)
+        )
         _playgrounds.append(server)
         display(Live([widgets.HTML(framed(server.page, "Playground"))]))
 
 
 def replay_controls(
-    checkpoints: Checkpoints, settings: Settings, *, learner: Named = None
+    checkpoints: Subject,
+    settings: Settings | None = None,
+    *,
+    more: Checkpoints | None = None,
+    learner: Named = None,
 ) -> widgets.VBox:
-    """A player, with controls for the checkpoint and the goal."""
-    return Chooser(checkpoints, settings, learner)
+    """A player, with controls for the checkpoint and the goal. `more` go at the menu's end."""
+    checkpoints, settings = _named(checkpoints, settings, last_first=True)
+    return Chooser({**checkpoints, **(more or {})}, settings, learner)
+
+
+def _named(
+    subject: Subject, settings: Settings | None, last_first: bool = False
+) -> tuple[Checkpoints, Settings]:
+    if isinstance(subject, Run):
+        snapshots = list(subject.snapshots.items())
+        return dict(snapshots[::-1] if last_first else snapshots), settings or subject.settings
+    if isinstance(subject, Settings):
+        path = subject.general_params.checkpoint
+        return {path.name: path}, settings or subject
+    return subject, settings or load_settings()
 
 
 class Chooser(Live):

@@ -82,9 +82,13 @@ def _ddpg(p: AgentParams) -> list[str]:
     ]
     gathering = [
         NOISES[p.noise if p.noise_sigma else "none"],
+        f"The noise halves every {p.noise_half_life:,} steps, down to a floor."
+        * bool(p.noise_half_life and p.noise_sigma and p.noise != "none"),
         f"Its first {p.warmup_steps:,} steps are random." * bool(p.warmup_steps),
         "Every step goes into a replay buffer, from which batches are drawn uniformly.",
         "The task is symmetric, so each step's three mirror images go in too." * p.mirror,
+        f"In {p.relabel:.0%} of each batch the goal is moved near the hand, and the reward worked "
+        "out anew." * bool(p.relabel),
     ]
     return [
         "In Deep Deterministic Policy Gradient (Lillicrap et al., 2016), an actor μ(s) chooses the "
@@ -144,7 +148,9 @@ def hyperparameters(run: Run) -> str:
 
 
 def _is_off(key: str, value: object) -> bool:
+    options: tuple[str, ...]
     options = "weight_decay", "warmup_steps", "target_noise", "practice_starts", "tanh_penalty"
+    options += "relabel", "noise_half_life"
     return value is None or (value is False and key in FIELDS) or (key in options and not value)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...agent import Agent
 from ...buffer import Batch
+from ..relabelled import Relabelled
 from ..td3 import Smoothed, Twins
 from .kernels import F32, lerp
 from .passes import FastInputs, Flat, Pass, aligned
@@ -61,6 +62,8 @@ class Update:
 
     def learn(self, sample: Batch[np.ndarray]) -> None:
         agent, p = self.agent, self.agent.params
+        if isinstance(agent, Relabelled):
+            sample = agent.relabelled(sample)
         x = self.batch_inputs(sample.next_states)
         actions = np.tanh(self.target_mu.forward(x))
         if isinstance(agent, Smoothed):

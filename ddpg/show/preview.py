@@ -1,0 +1,83 @@
+"""What the notebook's settings would train, so that its lesson can say what applies to them."""
+
+from contextlib import closing
+
+from IPython.display import Markdown
+
+from ..agent import Agent
+from ..envs import fitted, make_env, task_of
+from ..noise import GaussianNoise, OUNoise
+from ..runs.origin import stock_name
+from ..settings.loading import load_settings
+from ..settings.schema import Settings
+from ..support.figures import Plot
+from ..support.tables import escaped
+from ..variants.noises import ParameterNoise
+from ..variants.own import Named, resolve
+from ..variants.table import make_learner, suited
+from .plots import noise_traces
+from .text import differences, source
+
+
+class Preview:
+    """An untrained learner and its task. Nothing is saved."""
+
+    def __init__(self, settings: Settings, learner: Named = None) -> None:
+        own = resolve(learner)
+        settings = suited(settings, own)
+        with closing(make_env(settings)) as env:
+            self.task = task_of(env, settings)
+        self.settings = fitted(settings, self.task)
+        self.agent = make_learner(self.settings, self.task, own)
+        self.name = own.__name__ if own else stock_name(self.settings.agent_params)
+
+    def _repr_markdown_(self) -> str:
+        target = self.settings.trainer_params.solved_score
+        testing = self.settings.general_params.mode == "test"
+        sentences = [
+            f"Your settings {'would train' if testing else 'train'} **{escaped(self.name)}** on: "
+            f"**{escaped(self.task.name)}**.",
+            "No score counts as solved." if target is None else f"The target is {target:g}.",
+            "Their mode is test, so nothing trains: sections 4 and 5 play the checkpoint."
+            * testing,
+            "The prose below describes the Reacher; the outputs are your task's."
+            * (not self.task.offers.scene),
+            "It is not built on DDPG, so it has none of the noise, replay and targets of section 2."
+            * (not isinstance(self.agent, Agent)),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def noise(self) -> Plot | Markdown:
+        """The learner's noise beside that of `classic`, or else how it explores."""
+        noise = getattr(self.agent, "noise", None)
+        if isinstance(noise, ParameterNoise):
+            return Markdown("*Your noise is on the actor's weights, so it has no trace to draw.*")
+        if not isinstance(noise, GaussianNoise) or not noise.sigma:
+            return Markdown(f"*Your {escaped(self.name)} adds no such noise to its actions.*")
+        p = load_settings(preset="classic").agent_params
+        named = {
+            "classic": OUNoise(noise.shape, p.noise_sigma, p.ou_theta, p.ou_dt),
+            "yours": noise,
+        }
+        return noise_traces({f"{k}: {_described(each)}": each for k, each in named.items()})
+
+    def beyond_the_lesson(self) -> Markdown:
+        """The source of the classes that the settings put on top of `Agent`, or in its place."""
+        kinds = [
+            kind
+            for kind in type(self.agent).__mro__
+            if kind not in Agent.__mro__ and any(map(callable, vars(kind).values()))
+        ]
+        if not kinds:
+            return Markdown("*Your settings add nothing to this.*")
+        how = "add this to it" if isinstance(self.agent, Agent) else "run this in its place"
+        return Markdown(f"Your settings {how}:\n\n{source(*kinds).data}")
+
+    def recipe(self) -> Markdown:
+        return differences(classic=load_settings(preset="classic"), yours=self.settings)
+
+
+def _described(noise: GaussianNoise) -> str:
+    if isinstance(noise, OUNoise):
+        return f"OU noise\nspread {noise.spread:.2f}, memory {noise.correlation_time:.1f} steps"
+    return f"{type(noise).__name__}\nsigma {noise.sigma:g}"

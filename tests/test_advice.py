@@ -1,0 +1,95 @@
+"""Each piece of advice, on a run that really has the fault."""
+
+import numpy as np
+import pytest
+from helpers import ROOT, tiny, trained
+
+from ddpg import Run, load_settings, train
+from ddpg.agent import Agent
+from ddpg.runs.advice import fallen
+from ddpg.show.text import verdict
+from ddpg.study import Results
+
+QUICK = {"actor_layers": [64, 64], "critic_layers": [64, 64], "batch_size": 64}
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_pinned_actions_are_named_once_in_the_shell_the_log_and_the_notebook(shell, seed):
+    flags = "--preset classic --actor-lr 0.01 --updates-per-step 0.1 --arms 5 --episodes 3".split()  # noqa: SIM905
+    code, _, said = shell("train", *flags, "--seed", seed, "--out", "run")
+    assert code == 0
+    said += shell("train", "--resume", "run", "--episodes", 5)[2]
+    run = Run("run")
+    assert "tanh_penalty (0)" in run.advice["pinned_actions"]
+    assert "actor_lr (0.01)" in run.advice["pinned_actions"]
+    for place in (said, (run.folder / "train.log").read_text(), verdict(run).data):
+        assert place.count("pinned at their limits") == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({"batch_size": 100_000, "buffer_size": 100_000}, "batch_size"),
+        ({"algorithm": "ppo", "rollout_steps": 100_000}, "rollout_steps"),
+        ({"warmup_steps": 5000}, "warmup_steps"),
+        ({"updates_per_step": 1e-5}, "updates_per_step"),
+    ],
+)
+def test_no_update(tmp_path, changes, key):
+    advice = trained(tmp_path, episodes=1, **changes).advice
+    assert list(advice) == ["no_update"]
+    assert key in advice["no_update"]
+
+
+def test_no_reward(tmp_path):
+    run = trained(tmp_path, noise="none", actor_lr=1e-6, arms=5, episodes=2)
+    assert run.scores == [0, 0]
+    assert list(run.advice) == ["no_reward"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_critic_far_above_what_was_earned(tmp_path, seed):
+    reckless = {"gamma": 0.99, "tau": 1, "actor_every": 1, "reward_scale": 0.01, "critic_lr": 0.01}
+    changes = QUICK | reckless | {"updates_per_step": 1, "arms": 10, "episodes": 4, "seed": seed}
+    run = trained(tmp_path, **changes)
+    assert "Lower gamma (0.99) or tau (1)" in run.advice["optimism"]
+    assert max(episode.estimate - episode.earned for episode in run.history) > 2
+
+
+@pytest.mark.slow
+def test_a_collapse_says_where_the_best_weights_are(tmp_path):
+    class Forgetful(Agent):
+        def end_episode(self):
+            if self.steps > 2000:
+                self.actor.output.weight.data *= 0
+                self.actor.output.bias.data *= 0
+
+    start = {"start_from": ROOT / "results" / "published", "noise_sigma": 0.1, "actor_lr": 1e-9}
+    settings = load_settings(out=tmp_path, episodes=5, updates_per_step=0.01, **start)
+    run = Run.new(settings)
+    list(train(run, learner=Forgetful))
+    assert min(run.scores[:2]) > 35 > 1 > max(run.scores[2:])
+    assert "are in best_actor.pth" in run.advice["collapse"]
+
+
+def test_a_fall_needs_a_real_peak():
+    rng = np.random.default_rng(0)
+    assert fallen([1, 10, 26, 26, 8, 6], 20, 30) == (26, 7)
+    for _ in range(50):
+        assert not fallen(rng.uniform(0, 3, 40), 20, 30)
+        assert not fallen(np.linspace(0, 39, 40) + rng.normal(0, 2, 40), 20, 30)
+
+
+@pytest.mark.parametrize("study", ["default", "presets", "algorithms", "sprint", "hard"])
+def test_the_healthy_presets_got_none(study):
+    results = Results.read(ROOT / "studies" / study)
+    assert results.format == 2  # which records advice
+    assert [note for note in results.notes if ", seed " in note] == []
+
+
+def test_a_slow_start_is_healthy(tmp_path):
+    run = Run.new(tiny(preset="classic", out=tmp_path, arms=10))
+    list(train(run))
+    assert max(run.scores) < 3
+    assert not run.advice
