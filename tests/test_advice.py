@@ -10,8 +10,6 @@ from ddpg.runs.advice import fallen
 from ddpg.show.text import verdict
 from ddpg.study import Results
 
-QUICK = {"actor_layers": [64, 64], "critic_layers": [64, 64], "batch_size": 64}
-
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_pinned_actions_are_named_once_in_the_shell_the_log_and_the_notebook(shell, seed):
@@ -50,11 +48,14 @@ def test_no_reward(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_critic_far_above_what_was_earned(tmp_path, seed):
-    reckless = {"gamma": 0.99, "tau": 1, "actor_every": 1, "reward_scale": 0.01, "critic_lr": 0.01}
-    changes = QUICK | reckless | {"updates_per_step": 1, "arms": 10, "episodes": 4, "seed": seed}
-    run = trained(tmp_path, **changes)
-    assert "Lower gamma (0.99) or tau (1)" in run.advice["optimism"]
-    assert max(episode.estimate - episode.earned for episode in run.history) > 2
+    class Undiscounted(Agent):
+        def target(self, batch):
+            return super().target(batch._replace(discounts=1.0))
+
+    changes = {"updates_per_step": 0.3, "tau": 1, "goal_size": 14, "arms": 5, "seed": seed}
+    run = trained(tmp_path, Undiscounted, episodes=4, **changes)
+    assert "Lower gamma (0.92) or tau (1)" in run.advice["optimism"]
+    assert run.history[-1].estimate > 2 * run.history[-1].earned
 
 
 @pytest.mark.slow

@@ -89,9 +89,12 @@ def test_from_a_wheel_init_writes_a_notebook_that_runs(wheel, tmp_path):
     settings = json.loads((work / "settings.json").read_text())
     settings["general_params"]["episodes"] = 1
     (work / "settings.json").write_text(json.dumps(settings))
+    book = work / "Continuous_Control.ipynb"
+    book.write_bytes(book.read_bytes().replace(b"episodes=5", b"episodes=1"))
     notebook = "import nbclient, nbformat as f; book = f.read('Continuous_Control.ipynb', 4); "
     run(python, "-c", notebook + "nbclient.execute(book)", cwd=work)
-    assert len(list(work.glob("runs/*/checkpoint_actor.pth"))) == 1
+    assert len(list(work.glob("runs/*/checkpoint_actor.pth"))) == 2  # and the subclass's
+    assert len(list(work.glob("runs/*/report/Report.md"))) == 1
 
 
 def test_from_a_git_url_with_no_extras_commands_and_course_code_run(source, wheel, tmp_path):
