@@ -31,11 +31,11 @@ if __name__ == "__main__":
     steady = {"episodes": 2, "arms": 200, "late_updates": 1}
     for key, small, base in (
         ("arms", 200, steady),
-        ("buffer_size", 100_000, steady | {"episodes": 5}),  # fills the larger buffer
+        ("buffer_size", 100_000, steady | {"episodes": 2}),  # fills the larger buffer
         ("episodes", 2, steady | {"arms": 20}),
     ):
         cases = [base | {key: size} for size in (small, 10 * small)]
         (t, t10), (m, m10) = [trained(**c)[0] for c in cases], [megabytes(**c) for c in cases]
         print(f"10 x {key:12}{small:8,}: time {t10 / t:5.2f} x, memory {m10 / m:5.2f} x")
     whole, training = trained()
-    print(f"The default run: {whole:.1f} s, {1 - training / whole:.1%} of it saving and setting up")
+    print(f"Saving and setting up take {1 - training / whole:.1%} of the default run")

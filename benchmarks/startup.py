@@ -1,6 +1,5 @@
 """`ddpg test` on the shipped actor from the shell, against only importing torch and numba."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -24,7 +23,6 @@ def clocks() -> tuple[float, float]:
 
 def main(rounds: int = 5) -> None:
     pin_one_core()
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     taken: dict[str, list[list[float]]] = {name: [] for name in COMMANDS}
     for _ in range(rounds + 1):
         for name, arguments in COMMANDS.items():

@@ -13,6 +13,7 @@ def pin_one_core() -> None:
     process = psutil.Process()
     process.cpu_affinity(process.cpu_affinity()[-1:])
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", JAX_PLATFORMS="cpu")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
 
 def in_turns(rivals: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:

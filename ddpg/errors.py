@@ -21,7 +21,8 @@ class UserError(ValueError):
 def note(text: str, kind: str = "Note") -> None:
     """One line, above any progress bar. A shell's stdout is kept for results."""
     if not _muted.get():
-        tqdm.write(f"{kind}: {text}", file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+        in_notebook = type(sys.stdout).__module__.startswith("ipykernel")
+        tqdm.write(f"{kind}: {text}", file=sys.stdout if in_notebook else sys.stderr)
 
 
 @contextmanager

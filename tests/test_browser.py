@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import nbformat
 import numpy as np
 import pytest
-from helpers import ROOT, SHIPPED, wait_for
+from helpers import ROOT, SHIPPED, TINY, wait_for
 from nbconvert import HTMLExporter
 from PIL import Image
 from playwright.sync_api import expect
@@ -239,11 +239,11 @@ CELLS = [
 
 
 @pytest.fixture
-def lab(tmp_path):
-    """JupyterLab's address, with the replay's cells open."""
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
+def lab(tmp_path, cells):
+    """JupyterLab's address, with these cells open."""
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "replay.ipynb")
+    nbformat.write(notebook, tmp_path / "cells.ipynb")
     names = ("JUPYTER_RUNTIME", "JUPYTER_CONFIG", "JUPYTERLAB_WORKSPACES")
     env = os.environ | {f"{name}_DIR": str(tmp_path / name) for name in names}
     offline = [
@@ -256,7 +256,7 @@ def lab(tmp_path):
         try:
             wait_for(lambda: list(tmp_path.glob("*RUNTIME/jpserver-*-open.html")))
             about = json.loads(next(tmp_path.glob("*RUNTIME/jpserver-*.json")).read_text())
-            yield f"{about['url']}lab/tree/replay.ipynb?token={about['token']}"
+            yield f"{about['url']}lab/tree/cells.ipynb?token={about['token']}"
         finally:
             server.terminate()
 
@@ -271,6 +271,7 @@ def in_sight(page, title):
     return page.frame_locator(f"iframe[title='{title}']")
 
 
+@pytest.mark.parametrize("cells", [CELLS], ids=["replay"])
 def test_in_jupyterlab_then_saved_with_no_kernel_then_with_no_scripts(browser, lab, tmp_path):
     size = {"width": 1000, "height": 800}
     with tab(browser, ["http://127.0.0.1:"], viewport=size) as page:
@@ -313,9 +314,9 @@ def test_in_jupyterlab_then_saved_with_no_kernel_then_with_no_scripts(browser, l
         assert page.evaluate(gone, first.value.url)
 
         choose(page, "File", "Save Notebook")
-        wait_for(lambda: "image/png" in (tmp_path / "replay.ipynb").read_text())
+        wait_for(lambda: "image/png" in (tmp_path / "cells.ipynb").read_text())
 
-    notebook = nbformat.read(tmp_path / "replay.ipynb", as_version=4)
+    notebook = nbformat.read(tmp_path / "cells.ipynb", as_version=4)
     assert "127.0.0.1" not in json.dumps(notebook)
     offline = {"mathjax_url": "", "require_js_url": "", "mermaid_js_url": "data:text/javascript,"}
     exported, _ = HTMLExporter(**offline).from_notebook_node(notebook)
@@ -330,3 +331,44 @@ def test_in_jupyterlab_then_saved_with_no_kernel_then_with_no_scripts(browser, l
             else:
                 expect(page.locator("iframe")).to_be_hidden()
                 assert changes(page, lambda: None, ".jp-RenderedImage img")
+
+
+JOURNEY = [
+    f"""import ddpg
+from ddpg.show import widgets
+def new(**changes):
+    return ddpg.Run.new(ddpg.load_settings(**{TINY}, arms=2, episodes=2, **changes))""",
+    "widgets.train_live(new(out='runs/first'));",
+    "widgets.train_live(new(out='runs/second', tau=0.5));",
+    "widgets.train_live(new(out='runs/stuck', warmup_steps=9999));",
+    "widgets.compare_runs()",
+    "new(tau=2)",
+]
+
+
+@pytest.mark.parametrize("cells", [JOURNEY], ids=["journey"])
+def test_train_get_advice_compare_and_export_a_page(browser, lab, shell, tmp_path):
+    with tab(browser, ["http://127.0.0.1:"], viewport={"width": 1000, "height": 3600}) as page:
+        page.goto(lab)
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        choose(page, "Run", "Run All Cells")
+        error = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+        expect(error).to_have_text(re.compile(r"^UserError: .*tau cannot be 2.*$"), timeout=120_000)
+        expect(page.get_by_text("Advice: No update has been made")).to_have_count(1)
+
+        differences = page.locator(".jp-RenderedMarkdown table").last
+        expect(differences).to_contain_text("warmup_steps")
+        page.locator("option", has_text="first").click()
+        page.locator("option", has_text="second").click(modifiers=["Control"])
+        expect(differences.locator("tr")).to_have_text(
+            [re.compile("run\\s*tau"), *[re.compile(r"0\.[15]")] * 2]
+        )
+        choose(page, "File", "Save Notebook")
+        wait_for(lambda: "| run | tau |" in (tmp_path / "cells.ipynb").read_text())
+
+    assert shell("page", "cells.ipynb", "--out", "page.html")[0] == 0
+    with tab(browser, java_script_enabled=False) as page:
+        page.goto((tmp_path / "page.html").as_uri())
+        expect(page.locator(".jp-RenderedImage img")).to_have_count(4)
+        expect(page.locator("table").last).to_contain_text("tau")
+        assert "Box(children" not in page.inner_text("body")

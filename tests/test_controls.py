@@ -44,7 +44,7 @@ def test_each_file_is_read_afresh(chooser, tmp_path):
     layers = torch.nn.Sequential(torch.nn.Linear(33, 8), torch.nn.Tanh(), torch.nn.Linear(8, 4))
     torch.save(layers.state_dict(), tmp_path / "theirs.pth")
     chooser.file.value = str(tmp_path / "theirs.pth")
-    activation = chooser.readings[0]
+    activation = chooser.readings["activation"]
     before = shown(chooser)
     activation.value = "elu"
     assert shown(chooser) != before

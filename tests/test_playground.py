@@ -134,5 +134,6 @@ def test_the_command_serves_a_runs_snapshots_on_loopback_until_ctrl_c():
             assert '"value": 3.0' in page
         finally:
             process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1] == ""
+        (said,) = process.communicate(timeout=30)[1].splitlines()
+        assert "plays on: built-in simulator (goal size 3" in said
     assert process.returncode == 0

@@ -15,6 +15,7 @@ from PIL import Image, ImageColor, ImageSequence
 from ddpg import UserError, evaluate
 from ddpg.envs.reacher import scene
 from ddpg.show.replay import Replay, critic
+from ddpg.show.replay.animation import ARM_SIZE, HEADER
 from ddpg.show.replay.page import packed
 
 UNTRAINED = ROOT / "tests" / "format_1" / "default" / "snapshots" / "untrained.pth"
@@ -86,8 +87,8 @@ def test_an_animation_decodes_to_the_scene_in_real_time(kind):
     assert Image.open(io.BytesIO(content)).info["duration"] == 40
     points, rewards = replay.recordings[""]
     assert rewards[29, 0] > 0
-    drawn = scene.stage_for((400, 400)).draw(points[6:30], [True], 5.0)
-    error = np.abs(frames[58][:400] - np.asarray(drawn))[50:]  # under the captions
+    drawn = scene.stage_for(ARM_SIZE).draw(points[6:30], [True], 5.0)
+    error = np.abs(frames[58][HEADER : HEADER + ARM_SIZE[1]] - np.asarray(drawn))
     assert error.mean() < 2
     assert (error > 50).mean() < 0.001  # nothing is left over from earlier frames
 

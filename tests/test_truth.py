@@ -221,3 +221,11 @@ def test_tensorboard_reads_back_each_episode_once(tmp_path):
         assert [event.step for event in events.Scalars(tag)] == [1, 2, 3]
         expected = [getattr(episode, field) for episode in run.history]
         assert [event.value for event in events.Scalars(tag)] == pytest.approx(expected)
+
+
+def test_resuming_does_not_pass_over_a_test_or_another_folder(tmp_path, capsys):
+    run = trained(tmp_path / "run", episodes=1)
+    with pytest.raises(UserError, match="mode is 'test'"):
+        Run(run).resumed_with(load_settings(mode="test"))
+    Run(run).resumed_with(load_settings(out=tmp_path / "elsewhere"))
+    assert "out is not used" in capsys.readouterr().err

@@ -115,6 +115,8 @@ def fallen(scores: Sequence[float], arms: int, target: float | None) -> tuple[fl
     means = sliding_window_view(scores, width).mean(1)
     peak = int(means.argmax())
     start = min(means[: peak + 1].min(), scores[0])
+    if target and target > 0:  # a run with `start_from` may begin at its peak
+        start = min(start, 0)
     rise = means[peak] - start
     real = 10 * np.median(np.abs(np.diff(scores))) if target is None else abs(target - start) / 3
     lost = rise > real and means[-1] < start + rise / 2

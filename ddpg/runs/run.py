@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from .. import __version__
 from ..envs import env_name
 from ..envs.task import Offers
-from ..errors import UserError
+from ..errors import UserError, note
 from ..settings.loading import changed, read_whole, validate
 from ..settings.schema import OWN, Settings
 from ..support.files import PARTIAL, quoted, read_json, user_path, write_json
@@ -85,6 +85,10 @@ class Run:
         """This run, to go on as `settings` ask. They may not change its recipe or its task."""
         asked, own = settings.flat(given_only=True), self.settings.flat()
         asked[OWN], own[OWN] = own.get(OWN, {}) | asked.get(OWN, {}), own.get(OWN, {})
+        if asked.get("mode") == "test" != own["mode"]:
+            raise UserError("A resumed run trains, but mode is 'test'. To test it, set checkpoint.")
+        if (out := asked.get("out")) and out.resolve() != self.folder.resolve():
+            note(f"A resumed run stays in {self.folder}, so out is not used.")
         changes = {k: v for k, v in asked.items() if v != own[k] and k not in _NOT_OF_THE_RUN}
         moved = {k for k in ("unity", "start_from") if _same_name(changes.get(k), own[k])}
         if fixed := [key for key in changes if key not in (*FREE_KEYS, *moved)]:

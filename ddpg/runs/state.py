@@ -44,8 +44,10 @@ class Capture:
     def _node(self, value: Any, place: str) -> Node:
         if isinstance(value, np.generic):
             return "scalar", value.dtype.str, value.tobytes()
-        if value is None or type(value) in (bool, int, float, str, bytes):
+        if value is None or type(value) in (bool, int, float, str):
             return "plain", value
+        if type(value) is bytes:  # as text, since torch cannot read empty bytes back
+            return "bytes", value.hex()
         if isinstance(value, tuple):
             items = [self._node(item, place) for item in value]
             if fields := getattr(value, "_fields", None):
@@ -71,7 +73,7 @@ class Capture:
             return "dict", [(self._node(k, place), self._node(v, place)) for k, v in value.items()]
         if type(value) in _GENERATORS:
             state = _GENERATORS[type(value)][0](value)
-            return "generator", _name(type(value)), self._node(state, place)
+            return "generator", _library(type(value)), self._node(state, place)
         if not isinstance(value, type) and hasattr(value, "load_state_dict"):
             return "stateful", self._node(value.state_dict(), place)
         if _may_rebuild(type(value)) and hasattr(value, "__dict__"):
@@ -103,6 +105,8 @@ class Restore:
         match node:
             case "plain", value:
                 return value
+            case "bytes", text:
+                return bytes.fromhex(text)
             case "scalar", dtype, data:
                 return np.frombuffer(data, dtype)[0]
             case "tuple", items:
@@ -144,7 +148,7 @@ class Restore:
                 old.clear()
                 old.update(dict(values))
             case "generator", name, state:
-                (kind,) = (each for each in _GENERATORS if each.__name__ == name[1])
+                (kind,) = (each for each in _GENERATORS if _library(each) == name)
                 if type(old) is not kind:
                     old = np.random.default_rng() if kind is np.random.Generator else kind()
                 _GENERATORS[kind][1](old, self._value(state))
@@ -175,14 +179,18 @@ def _name(kind: type) -> tuple[str, str]:
     return kind.__module__, kind.__qualname__
 
 
+def _library(kind: type) -> str:
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+
 def _may_rebuild(kind: type) -> bool:
     return kind.__module__.startswith("ddpg.") or is_own(kind)
 
 
-def _packed(array: np.ndarray) -> bytes | torch.Tensor:
+def _packed(array: np.ndarray) -> str | torch.Tensor:
     """An array's bytes, without the rows of zeros at the end of a buffer that is not yet full."""
     if array.size <= SMALL:
-        return array.tobytes()
+        return array.tobytes().hex()
     rows = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint8)
     end = len(rows)
     while end and not rows[max(0, end - SMALL) : end].any():
@@ -191,7 +199,7 @@ def _packed(array: np.ndarray) -> bytes | torch.Tensor:
 
 
 def _unpacked(dtype: np.dtype, shape: tuple[int, ...], data: Any, old: Any) -> np.ndarray:
-    values = np.frombuffer(data if isinstance(data, bytes) else data.numpy(), dtype)
+    values = np.frombuffer(bytes.fromhex(data) if isinstance(data, str) else data.numpy(), dtype)
     fits = isinstance(old, np.ndarray) and (old.dtype, old.shape) == (dtype, tuple(shape))
     array = old if fits and old.flags.carray else np.zeros(shape, dtype)
     flat = array.reshape(-1)
