@@ -17,6 +17,7 @@ from ddpg.runs import format_1
 from ddpg.runs.weights import load_critic
 from ddpg.settings.schedules import Pace
 from ddpg.study import Results
+from ddpg.study.plan import read_plan
 
 STORED = ROOT / "tests" / "format_1"
 RUNS = ["default", "td3", "ppo", "options", "pendulum"]
@@ -90,6 +91,21 @@ def test_settings_files_keep_their_meaning_and_train(tmp_path):
     assert (params.hand_to_goal, params.mirror, params.buffer_size) == (True, False, 100_000)
     pendulum = load_settings(STORED / "pendulum-ddpg.json", episodes=1, out=tmp_path)
     assert len(list(train(Run.new(pendulum)))) == 1
+
+
+def test_a_stored_study_finds_each_presets_runs_under_the_names_that_the_release_gave(tmp_path):
+    presets = {"classic": "classic", "deep": "deep-critic", "td3": "td3", "ppo": "ppo"}
+    presets |= {"one": "one-arm", "best": "best"}
+    variants = {name: {"preset": preset} for name, preset in presets.items()}
+    variants["bare"] = {"agent_params": {"algorithm": "ppo"}}
+    (tmp_path / "all.json").write_text(json.dumps({"seeds": [0], "variants": variants}))
+    names = [
+        job.folder.parent.name for job in read_plan(tmp_path / "all.json", STORED / "study").jobs
+    ]
+    assert " ".join(names) == (
+        "base-4ab0133d classic-9da3ddb0 deep-b56c8484 td3-66499594 ppo-17dc46f2 one-16071f9e "
+        "best-3144c483 bare-5b24d1ab"
+    )
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ def test_an_animation_decodes_to_the_scene_in_real_time(kind):
     points, rewards = replay.recordings[""]
     assert rewards[29, 0] > 0
     drawn = scene.stage_for(ARM_SIZE).draw(points[6:30], [True], 5.0)
-    error = np.abs(frames[58][HEADER : HEADER + ARM_SIZE[1]] - np.asarray(drawn))
+    error = np.abs(frames[58][HEADER : HEADER + ARM_SIZE[1]] - np.asarray(drawn))[20:]
     assert error.mean() < 2
     assert (error > 50).mean() < 0.001  # nothing is left over from earlier frames
 

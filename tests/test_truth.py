@@ -165,6 +165,8 @@ def test_someone_elses_run_starts_no_program(shell, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
     for command in (["test"], ["train", "--episodes", 2, "--resume"]):
         assert "name it yourself: --unity" in shell(*command, run.folder)[2]
+    with pytest.raises(UserError, match="name it yourself"):
+        Run(run).resumed_with(load_settings())  # as the notebook does, before it makes the task
     assert "built-in simulator" in shell("test", run.folder, "--simulator", "--arms", 1)[1]
     assert shell("train", "--resume", run.folder, "--episodes", 2, "--unity", build)[0] == 0
 

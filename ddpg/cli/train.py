@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..errors import UserError
-from ..settings.loading import changed, load_settings
+from ..settings.loading import load_settings
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS, OWN
 from ..support.files import quoted, user_path
@@ -32,14 +32,12 @@ def run(flags: dict[str, Any]) -> int:
         flags[OWN] = dict(map(_own_key, flags.pop("key")))
     if resume and (extra := sorted(flags.keys() & {"out", "preset", "settings"})):
         raise UserError(f"A resumed run keeps its settings and its folder: drop --{extra[0]}")
-    settings = None if resume else load_settings(flags.pop("settings", None), **flags)
+    settings = load_settings(flags.pop("settings", None), **flags)
 
     from ..runs.run import Run
     from ..training import train
 
-    chosen = Run.new(settings) if settings else Run(resume)
-    if resume:
-        chosen.resumed_with(changed(chosen.settings, **flags))
+    chosen = Run(resume).resumed_with(settings) if resume else Run.new(settings)
     # Draw after every episode, but not before the first: a refused run shows its error alone.
     drawing: dict[str, Any] = {"delay": 1e-3, "mininterval": 0, "miniters": 1}
     try:

@@ -12,7 +12,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from .. import __version__
-from ..envs import env_name
+from ..envs import env_name, trust
 from ..envs.task import Offers
 from ..errors import UserError, note
 from ..settings.loading import changed, read_whole, validate
@@ -65,7 +65,7 @@ class Run:
             self.history = read_history(folder / HISTORY)
         if (folder / SETTINGS).exists():
             try:
-                self.resumed_with(read_whole(folder / SETTINGS))
+                self._take(read_whole(folder / SETTINGS))
             except UserError as error:
                 self._edit_refused = UserError(f"{folder / SETTINGS} was edited. {error}")
 
@@ -83,6 +83,12 @@ class Run:
 
     def resumed_with(self, settings: Settings) -> Self:
         """This run, to go on as `settings` ask. They may not change its recipe or its task."""
+        self._take(settings)
+        trust.remember(settings.env_params)
+        trust.check(self.settings.env_params, self.folder)
+        return self
+
+    def _take(self, settings: Settings) -> None:
         asked, own = settings.flat(given_only=True), self.settings.flat()
         asked[OWN], own[OWN] = own.get(OWN, {}) | asked.get(OWN, {}), own.get(OWN, {})
         if asked.get("mode") == "test" != own["mode"]:
@@ -99,7 +105,6 @@ class Run:
                 + f"start_from={self.folder.as_posix()!r}."
             )
         self.settings = changed(self.settings, **changes)
-        return self
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"

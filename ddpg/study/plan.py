@@ -19,7 +19,6 @@ from ..variants.table import suited
 from .file import StudyFile, read_study
 
 TESTED = "test.json"  # written last, so it marks a finished run
-_SET_BY_THE_STUDY = {"seed": 0, "out": None, "checkpoint": "unused"}
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,7 @@ def read_plan(file: Path, out: Path) -> Plan:
                 notes += [f"{name}: {text}" for text in _kept(values, base, overrides, presets)]
             spec = values.pop("learner", None)
             source = read_source(spec, file.parent) if spec else None
-            settings = validate((format_1.DEFAULTS if old else {}) | values | _SET_BY_THE_STUDY)
-            if old and values.get("algorithm") == "ppo":
-                settings = validate({"solved_score": 30.0} | values | _SET_BY_THE_STUDY)
-            settings = suited(settings, resolve(load(source)) if source else None)
+            settings = suited(_settings(values, old), resolve(load(source)) if source else None)
             changed(settings, arms=study.test_arms)
             code = (source.digest if source else "") + (repr(edits) if edits else "")
             folder = out / "runs" / _folder_name(name, settings, f"{study.test_arms}{code}")
@@ -82,6 +78,12 @@ def read_plan(file: Path, out: Path) -> Plan:
         except UserError as error:
             raise UserError(f"In {name!r}: {error}") from None
     return Plan(study.title, jobs, notes)
+
+
+def _settings(values: dict[str, Any], old: bool) -> Settings:
+    """Without the keys that the study sets itself."""
+    given = {key: v for key, v in values.items() if key not in ("seed", "out", "checkpoint")}
+    return validate(format_1.DEFAULTS | given if old else given, implied={"checkpoint": "unused"})
 
 
 def _folder_name(variant: str, settings: Settings, more: str) -> str:

@@ -16,13 +16,8 @@ from .recording import Recording
 
 FIELD_SIZE, ARM_SIZE, TILE_SIZE = (720, 380), (400, 400), (232, 246)
 SMOOTH_STEPS = 200  # up to this length, a frame is put between each two steps
-GAP, MARGIN, HEADER, FOOTER, SMALL = (
-    4,
-    9,
-    28,
-    24,
-    12,
-)  # pixels; the last is the size of small letters
+GAP, MARGIN, HEADER, FOOTER = 4, 9, 28, 24  # pixels
+SMALL = 12  # the size of small letters
 FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import Image, display
 
+from ...envs import trust
 from ...errors import UserError
 from ...runs.foreign.layers import ACTIVATIONS, BOUNDS, NORM_SIDES
 from ...runs.run import SNAPSHOTS, Run
@@ -100,6 +101,7 @@ def _named(
     subject: Subject, settings: Settings | None, last_first: bool = False
 ) -> tuple[Checkpoints, Settings]:
     if isinstance(subject, Run):
+        trust.check(subject.settings.env_params, subject.folder)
         snapshots = list(subject.snapshots.items())
         return dict(snapshots[::-1] if last_first else snapshots), settings or subject.settings
     if isinstance(subject, Settings):
