@@ -11,7 +11,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="the folder of reference data")
     published = read_json(parser.parse_args().reference / "unity_curves.json")
-    ours = Results.read("studies/presets").variants
+    ours = Results.read("studies/presets").variants | Results.read("studies/deep-critic").variants
     figure, row = panels(len(published), height=3.6)
     for axes, (name, theirs) in zip(row, published.items(), strict=True):
         curves = {
