@@ -208,6 +208,7 @@ def test_a_grid_stands_beside_the_named_variants(tmp_path):
 
 def test_results_list_what_really_differs_and_what_was_not_used(alone, tmp_path):
     assert alone[1].differences == {"=pink | <b>": "noise=pink"}
+    assert read_plan(study_file(tmp_path), tmp_path).notes == []
     variants = {"v": {"preset": "default", "general_params": {"seed": 5}}}
     notes = read_plan(study_file(tmp_path, base="one-arm", variants=variants), tmp_path).notes
     assert notes == [

@@ -98,6 +98,7 @@ def seeds(*names: str) -> str:
             trial.variant,
             trial.seed,
             len(trial.scores),
+            f"{trial.scores[0]:.1f}",
             first_at(trial.scores, 30) or "never",
             solved_at(trial.scores, 30) or "no",
             f"{np.mean(trial.scores[-WINDOW:]):.2f}",
@@ -107,8 +108,8 @@ def seeds(*names: str) -> str:
         for name in names
         for trial in Results.read(Path("studies", name)).trials
     ]
-    header = "recipe,seed,episodes,first at 30,solved at,mean of last 100,noise-free,seconds"
-    return markdown_table(header.split(","), rows)
+    training = "episodes", "episode 1", "first at 30", "solved at", "mean of last 100"
+    return markdown_table(("recipe", "seed", *training, "noise-free", "seconds"), rows)
 
 
 def settings() -> str:
