@@ -117,3 +117,10 @@ def test_onnx_matches_every_learner_in_any_batch(shell, runs):
             (actions,) = model.run(["actions"], {"observations": states.astype(np.float32)})
             np.testing.assert_allclose(actions, actor(states), atol=1e-5)
     assert [path.name for path in Path().iterdir()] == ["a.onnx"]
+
+
+@pytest.mark.parametrize("seconds", [[0.1, 0.3], [53.0, 115.0], [1.1, 12.0], [3.0, 4000.0]])
+def test_the_time_axis_can_be_read_whatever_its_span(seconds):
+    by_time = bands({"run": [([0.0, 1.0], seconds)]}, "title").axes[1]
+    low, high = by_time.get_xlim()
+    assert sum(low <= tick <= high for tick in by_time.get_xticks()) >= 3

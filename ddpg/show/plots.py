@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import AutoLocator, LogLocator
 
 from ..noise import GaussianNoise
 from ..runs.curve import column, score_curve
@@ -89,10 +89,14 @@ def bands(
     for axes in (by_episode, by_time) if target is not None else ():
         axes.axhline(target, color="black", ls="--", lw=1)
     by_episode.set_ylabel("training score")
-    by_time.set(xlabel="seconds of training", xscale="log")
-    by_time.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    by_time.xaxis.set_major_formatter("{x:g}")
-    by_time.minorticks_off()
+    by_time.set_xlabel("seconds of training")
+    if by_time.dataLim.xmax > 10 * by_time.dataLim.xmin:
+        by_time.set_xscale("log")
+        by_time.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        by_time.xaxis.set_major_formatter("{x:g}")
+        by_time.minorticks_off()
+    else:
+        by_time.xaxis.set_major_locator(AutoLocator())
     legend(figure, shown)
     figure.suptitle(plain(title))
     return figure
