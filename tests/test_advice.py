@@ -11,7 +11,8 @@ from ddpg.show.text import verdict
 from ddpg.study import Results
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_pinned_actions_are_named_once_in_the_shell_the_log_and_the_notebook(shell, seed):
     flags = "--preset classic --actor-lr 0.01 --updates-per-step 0.1 --arms 5 --episodes 3".split()  # noqa: SIM905
     code, _, said = shell("train", *flags, "--seed", seed, "--out", "run")
@@ -33,6 +34,7 @@ def test_pinned_actions_are_named_once_in_the_shell_the_log_and_the_notebook(she
         ({"updates_per_step": 1e-5}, "updates_per_step"),
     ],
 )
+@pytest.mark.slow
 def test_no_update(tmp_path, changes, key):
     advice = trained(tmp_path, episodes=1, **changes).advice
     assert list(advice) == ["no_update"]

@@ -181,8 +181,15 @@ def distances(player):
     ]
 
 
+class Placed(Playground):
+    """Its goal starts to the right of the arm, where a drag can find it."""
+
+    def advance(self, move):
+        return super().advance(move if move.state else move.model_copy(update={"goal": (7.9, -1)}))
+
+
 def test_the_playground_follows_drags_clicks_and_keys(browser):
-    server = Server(Playground({"shipped": SHIPPED, "untrained": UNTRAINED}, goal_speed=0))
+    server = Server(Placed({"shipped": SHIPPED, "untrained": UNTRAINED}, goal_speed=0))
     with tab(browser, [server.address], viewport={"width": 720, "height": 560}) as page:
         page.goto(server.address)
         expect(page.locator(".paying")).to_be_visible()
@@ -200,14 +207,9 @@ def test_the_playground_follows_drags_clicks_and_keys(browser):
         page.locator("#goal_size").fill("8")
         wait_for(lambda: distances(page)[1] < 3)
         page.click("#play")
-        pixels = picture(page)
-        above_the_floor = greens(pixels)[: len(pixels) // 2]
-        spots = np.argwhere(above_the_floor)[:, ::-1]
-        grip = spots[
-            np.argsort(np.linalg.norm(spots - middle(blues(pixels)), axis=1))[len(spots) // 2]
-        ]
-        outwards = 200 * np.sign(grip[0] - 360)
-        drag(page, grip.tolist(), (grip + np.array([outwards, 0])).tolist())
+        _, hand_y = middle(blues(picture(page)))
+        y = 100 if hand_y > 138 else 176  # in the goal, and clear of the hand
+        drag(page, (474, y), (674, y))
         wait_for(lambda: distances(page)[0] > 12)
 
         page.click("#reset")

@@ -49,6 +49,7 @@ LEFT_TO_THE_BENCHMARK = ("norms everywhere", "one of two norms used", "unused la
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name not in LEFT_TO_THE_BENCHMARK])
+@pytest.mark.slow
 def test_layouts_are_read_with_no_flags(reference, tmp_path, request, layout):
     if layout not in PLAYED:
         request.getfixturevalue("no_play")
@@ -120,6 +121,7 @@ def no_play(monkeypatch):
         ("SAC", "Pendulum-v1", {}),
     ],
 )
+@pytest.mark.slow
 def test_stable_baselines3_zips_act_as_the_library_does(tmp_path, algorithm, task, options):
     import stable_baselines3
 
@@ -240,6 +242,7 @@ def test_flags_change_the_assumptions_and_say_so(tmp_path, shell):
         {"algorithm": "ppo", "epochs": 1},
     ],
 )
+@pytest.mark.slow
 def test_our_actors_reopen_with_their_scaling_frozen(tmp_path, changes):
     run = trained(tmp_path, episodes=1, scale_inputs=True, **changes)
     learner = learner_for(run.settings)

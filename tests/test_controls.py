@@ -39,6 +39,7 @@ def test_a_missing_file_gets_a_message_and_enter_tries_again(chooser, tmp_path):
     assert "<iframe" in shown(chooser)
 
 
+@pytest.mark.slow
 def test_each_file_is_read_afresh(chooser, tmp_path):
     torch.manual_seed(0)
     layers = torch.nn.Sequential(torch.nn.Linear(33, 8), torch.nn.Tanh(), torch.nn.Linear(8, 4))

@@ -65,6 +65,7 @@ def absolute_error(self, batch):
         (ddpg.agent, "adam", lambda net, lr, decay=0: torch.optim.SGD(net.parameters(), lr)),
     ],
 )
+@pytest.mark.slow
 def test_what_is_replaced_in_memory_trains(tmp_path, stock, monkeypatch, capsys, owner, name, new):
     monkeypatch.setattr(owner, name, new)
     run = trained(tmp_path, episodes=2)

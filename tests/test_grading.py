@@ -84,6 +84,7 @@ def test_all_play_the_goals_of_a_single_test(tmp_path):
     assert "trained on: built-in simulator" in grades.rows[0].remark
 
 
+@pytest.mark.slow
 def test_json_is_one_result_for_one_file_and_a_list_for_a_table(shell):
     put("solution/checkpoint_actor.pth")
     put("solution/older.pth")

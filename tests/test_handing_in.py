@@ -30,6 +30,7 @@ def runs(tmp_path_factory):
     return {name: trained(folder / name, episodes=1, **each) for name, each in recipes.items()}
 
 
+@pytest.mark.slow
 def test_plot_shows_curves_differences_and_scores_on_each_own_task(shell, runs):
     first, second = runs["_first"], runs["second"]
     code, shown, _ = shell("plot", first.folder, second.folder, "--out", "p.png")
@@ -86,6 +87,7 @@ def test_a_report_says_nothing_of_what_its_run_did_not_use(runs, tmp_path, name)
     assert ("| tau |" in text, "| temperature |" in text) == (name == "sac",) * 2
 
 
+@pytest.mark.slow
 def test_a_report_never_overwrites_the_readers_writing(runs, tmp_path):
     path = write_report(runs["ppo"], tmp_path)
     mine = re.sub(r"> \*\*Your turn.*", "Très {bien}.", path.read_text())

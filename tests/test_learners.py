@@ -49,6 +49,7 @@ gymnasium.register("TrueEnd-v0", Steady, kwargs={"terminates": True})
 @pytest.mark.parametrize(
     "learner", [{}, {"fast_update": False}, {"algorithm": "ppo", "gae_lambda": 0, "epochs": 2}]
 )
+@pytest.mark.slow
 def test_values_bootstrap_through_time_limits_only(learner, name, value):
     steady = {"gamma": 0.8, "reward_scale": 1, "critic_lr": 0.02, "lr_decay": 0.99, "tau": 0.5}
     every_step = {"updates_per_step": 1, "late_updates": 1, "rollout_steps": 2}
@@ -138,6 +139,7 @@ def test_the_fast_update_has_autograds_gradients_at_every_step(recipe):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.slow
 def test_the_fast_update_keeps_autograds_parameters_over_many_steps(recipe):
     gentle = recipe | {"actor_lr": 1e-5, "critic_lr": 1e-5}  # or rounding grows chaotically
     plain, fast = filled(**gentle), filled(**gentle)

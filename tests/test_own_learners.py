@@ -69,6 +69,7 @@ class Everything(Agent):
 
 
 @pytest.mark.parametrize("learner", [Everything, *EXAMPLES.values()], ids=["own", *EXAMPLES])
+@pytest.mark.slow
 def test_it_resumes_exactly_and_only_with_its_learner(tmp_path, learner):
     short = {"updates_per_step": 0.02, "arms": 1}
     whole = trained(tmp_path / "whole", learner, episodes=2, **short)
@@ -113,6 +114,7 @@ class Mine(Agent):
 """  # noqa: E501
 
 
+@pytest.mark.slow
 def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
     Path("my agent.py").write_bytes(MINE.replace("\n", "\r\n").encode("utf-8-sig"))
     named = ["--learner", "my agent.py:Mine"]
@@ -202,6 +204,7 @@ VALUES = st.recursive(
 
 
 @given(saved=VALUES, fresh=VALUES)
+@pytest.mark.slow
 def test_any_state_comes_back_whatever_it_replaces(tmp_path_factory, saved, fresh):
     old, new = object.__new__(Agent), object.__new__(Agent)
     old.held, old.again, new.held = saved, [saved], fresh

@@ -48,6 +48,7 @@ def finished(folder):
         {"gym_id": "Pendulum-v1"},
     ],
 )
+@pytest.mark.slow
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     whole = trained(tmp_path / "whole", **changes)
     trained(tmp_path / "parts", episodes=1, **changes)
@@ -65,6 +66,7 @@ def test_the_run_that_compiles_equals_one_from_the_cache(tmp_path, monkeypatch):
     assert outcome(Run(tmp_path / "first")) == outcome(Run(tmp_path / "second"))
 
 
+@pytest.mark.slow
 def test_another_seed_is_another_run(tmp_path, unbroken):
     assert outcome(trained(tmp_path, seed=1, episodes=1))[0] != unbroken[0][:1]
 
@@ -116,6 +118,7 @@ def test_two_processes_cannot_share_a_folder(tmp_path):
         assert "in use" in python("-m", "ddpg", "train", "--resume", tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten(tmp_path, monkeypatch):
     before = outcome(trained(tmp_path / "run"))
     with pytest.raises(UserError, match="already holds a run"):
@@ -132,6 +135,7 @@ def test_nothing_is_overwritten(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("fast_update", [True, False])
+@pytest.mark.slow
 def test_divergence_gives_advice_and_keeps_good_weights(tmp_path, monkeypatch, fast_update):
     good = outcome(trained(tmp_path / "good", episodes=2, fast_update=fast_update))
     usual = training.pace
@@ -164,6 +168,7 @@ def test_snapshots_keep_the_milestones_and_the_best_through_a_collapse(tmp_path,
     assert list(kept) == ["untrained", "passed 10", "passed 20", "passed 30", "best", "last"]
 
 
+@pytest.mark.slow
 def test_solved_needs_100_whole_episodes(tmp_path, monkeypatch):
     assert solved_at([39] * 99, 30) is None
     assert solved_at([30] * 100, 30) == 100

@@ -86,6 +86,7 @@ def same(kept, given):
     st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists)
     | st.sampled_from([0, 1, 2, 0.5, "3", "1e3", "0.25", [4, 5]]),
 )
+@pytest.mark.slow
 def test_any_value_is_kept_faithfully_or_refused_by_name(tmp_path_factory, key, value):
     try:
         settings = load_settings(**{key: value})
@@ -165,6 +166,7 @@ def test_a_preset_says_what_it_replaces_in_a_file(tmp_path, capsys):
     assert "says of: tau" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_tilde_means_the_same_in_every_path(shell, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "home").mkdir()

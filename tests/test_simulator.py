@@ -31,6 +31,7 @@ def test_it_predicts_steps_recorded_in_unity(reference):
 
 
 @pytest.mark.parametrize("index", range(12))
+@pytest.mark.slow
 def test_policies_trained_in_unity_keep_the_scores_measured_there(reference, index):
     from benchmarks.fidelity import against_unity
 

@@ -52,6 +52,7 @@ def alone(tmp_path_factory):
     return folder, run_study(study_file(folder), folder, jobs=1)
 
 
+@pytest.mark.slow
 def test_the_outputs_hold_every_seed_and_text_stays_text(alone):
     folder, results = alone
     rows = list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
@@ -63,6 +64,7 @@ def test_the_outputs_hold_every_seed_and_text_stays_text(alone):
     assert Results.read(folder) == results
 
 
+@pytest.mark.slow
 def test_finished_runs_are_reused_and_edited_ones_are_not(alone, tmp_path):
     folder, results = alone
     assert run_study(folder / "study.json", folder) == results  # with the very same seconds
@@ -206,6 +208,7 @@ def test_a_grid_stands_beside_the_named_variants(tmp_path):
     assert recipes[2:] == [(0.5, (4,)), (0.5, (4, 4)), (1, (4,)), (1, (4, 4))]
 
 
+@pytest.mark.slow
 def test_results_list_what_really_differs_and_what_was_not_used(alone, tmp_path):
     assert alone[1].differences == {"=pink | <b>": "noise=pink"}
     assert read_plan(study_file(tmp_path), tmp_path).notes == []
@@ -217,6 +220,7 @@ def test_results_list_what_really_differs_and_what_was_not_used(alone, tmp_path)
     ]
 
 
+@pytest.mark.slow
 def test_a_learners_runs_are_trained_anew_when_its_code_changes(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     base = BASE | {"general_params": {"episodes": 1}}

@@ -75,6 +75,7 @@ def test_a_training_files_length_is_not_a_tests(shell):
         ({"norm": "layer"}, "autograd, not the faster hand-derived update: norm is 'layer'"),
     ],
 )
+@pytest.mark.slow
 def test_what_does_not_apply_gets_a_note(tmp_path, capsys, changes, words):
     trained(tmp_path, episodes=1, **changes)
     assert words in capsys.readouterr().err
@@ -159,6 +160,7 @@ def test_a_users_own_run_json_is_left_alone(tmp_path):
         Run(tmp_path)
 
 
+@pytest.mark.slow
 def test_someone_elses_run_starts_no_program(shell, tmp_path, monkeypatch):
     build = make_build(tmp_path, arms=2, scene_steps=100)
     run = trained(tmp_path / "run", unity=build, episodes=1)

@@ -168,6 +168,7 @@ def test_an_interrupted_step_closes_the_player_and_reset_relaunches_it(tmp_path)
         assert seen[0, [0, 32]].tolist() == [0, 0]  # at its start, and config holds
 
 
+@pytest.mark.slow
 def test_the_player_survives_a_kernel_interrupt_but_not_the_scripts_end(build):
     code = f"""
 import os, signal, time, ddpg
