@@ -6,9 +6,10 @@ from helpers import ROOT, tiny, trained
 
 from ddpg import Run, load_settings, train
 from ddpg.agent import Agent
-from ddpg.runs.advice import fallen
+from ddpg.runs.advice import fallen, slowed_too_soon
 from ddpg.show.text import verdict
 from ddpg.study import Results
+from ddpg.study.plan import read_plan
 
 
 @pytest.mark.slow
@@ -85,10 +86,24 @@ def test_a_fall_needs_a_real_peak():
 
 
 @pytest.mark.parametrize("study", ["default", "presets", "algorithms", "sprint", "hard"])
-def test_the_healthy_presets_got_none(study):
+def test_the_healthy_presets_got_none(study, tmp_path):
     results = Results.read(ROOT / "studies" / study)
     assert results.format == 2  # which records advice
     assert [note for note in results.notes if ", seed " in note] == []
+    jobs = read_plan(ROOT / "studies" / f"{study}.json", tmp_path).jobs
+    for job, trial in zip(jobs, results.trials, strict=True):
+        p = job.settings.trainer_params
+        if job.settings.agent_params.algorithm != "ppo":
+            assert not slowed_too_soon(trial.scores[: p.late_after + 2], p)
+
+
+def test_updates_that_become_rare_before_the_task_is_learned(tmp_path):
+    run = trained(tmp_path / "rare", late_after=1, episodes=2)
+    assert "cut_short" not in run.advice
+    list(train(run, 3))
+    assert "only 4% of the updates" in run.advice["cut_short"]
+    assert "late_after (1)" in run.advice["cut_short"]
+    assert "cut_short" not in trained(tmp_path / "steady", late_after=1, late_updates=1).advice
 
 
 def test_a_slow_start_is_healthy(tmp_path):

@@ -9,12 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..agent import Agent
 from ..envs.episodes import Step
 from ..learner import Learner
+from ..settings.schema import TrainerParams
 from .run import SNAPSHOTS, Run
 
 LIMIT, PINNED = 0.99, 0.9  # healthy actors have under 5% of their actions past the limit
 PATIENCE = 3  # episodes without an update
 SEARCH = 10  # arm-episodes without a reward
 STEADY = 40  # arm-episodes in a mean that is judged to have fallen
+RARE = 0.25  # of the updates
 
 
 class Advisor:
@@ -30,8 +32,8 @@ class Advisor:
         rewards = np.concatenate([self.rewards, *(step.rewards for step in seen)])
         self.rewards = np.array([rewards.min(), rewards.max()])
         rules = self.no_update, self.no_reward, self.pinned_actions, self.optimism, self.collapse
-        said = self.run.advice
-        return {r.__name__: text for r in rules if r.__name__ not in said and (text := r())}
+        unsaid = (rule for rule in (*rules, self.cut_short) if rule.__name__ not in self.run.advice)
+        return {rule.__name__: text for rule in unsaid if (text := rule())}
 
     def no_update(self) -> str | None:
         history, p, learner = self.run.history, self.params, self.learner
@@ -105,6 +107,23 @@ class Advisor:
             f"episode {np.argmax(scores) + 1}, are in {SNAPSHOTS['best']}. Against a collapse, "
             "lower actor_lr and critic_lr, or lr_decay, or raise buffer_size."
         )
+
+    def cut_short(self) -> str | None:
+        p = self.run.settings.trainer_params
+        if not (isinstance(self.learner, Agent) and slowed_too_soon(self.run.scores, p)):
+            return None
+        return (
+            f"Since episode {p.late_after}, only {100 * p.late_updates:g}% of the updates are "
+            "made. That holds a learned task, but this one is not learned yet. In a new run, raise "
+            f"late_after ({p.late_after}), or set late_updates to 1."
+        )
+
+
+def slowed_too_soon(scores: Sequence[float], p: TrainerParams) -> bool:
+    """Whether updates have become rare before any score got halfway to the target."""
+    if p.solved_score is None or p.late_updates > RARE or len(scores) < p.late_after + 2:
+        return False
+    return max(scores) < (scores[0] + p.solved_score) / 2
 
 
 def fallen(scores: Sequence[float], arms: int, target: float | None) -> tuple[float, float] | None:
