@@ -30,7 +30,7 @@ from ddpg.variants.table import make_learner  # noqa: E402
 from .peers import PEERS, Peer, peer_ppo  # noqa: E402
 
 GIVE_UP, SEEDS = 40, (0, 1, 2)
-FOR_PEERS = {"actor_lr": 3e-4}  # with no penalty before tanh, our rate pins their actions
+FOR_PEERS = {"actor_lr": 3e-4}  # they have no penalty before tanh, which our rate needs
 
 
 class Subclass(Agent):
