@@ -161,7 +161,7 @@ class Chooser(Live):
         if message.get("event") == "submit" and file.value:
             self.refresh()
 
-    def _follow(self, changed: object) -> None:
+    def _follow(self, changed: Any) -> None:
         if changed is self.choice:
             self.file.value = ""
         elif changed is self.file:
