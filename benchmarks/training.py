@@ -16,6 +16,7 @@ from .timing import in_turns, pin_one_core
 pin_one_core()
 
 import numpy as np  # noqa: E402
+from threadpoolctl import threadpool_info  # noqa: E402
 from torch import Tensor  # noqa: E402
 
 from ddpg import load_settings, make_env  # noqa: E402
@@ -127,4 +128,5 @@ def time_to_30() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--race", action="store_true", help="time the first episode at 30 instead")
+    print("BLAS kernels:", *{pool.get("architecture") for pool in threadpool_info()} - {None})
     (time_to_30 if parser.parse_args().race else step_speed)()
