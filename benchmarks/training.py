@@ -46,7 +46,7 @@ def ours(own: type[Agent] | None = None, **changes: object) -> Callable[[], floa
     learner = make_learner(settings, task_of(env, settings), own)
 
     def episode() -> float:
-        with by_hand(learner) if isinstance(learner, Agent) and not own else nullcontext():
+        with nullcontext() if own else by_hand(learner):
             return train_episode(env, learner, settings, next(numbers)).score
 
     return episode

@@ -26,6 +26,7 @@ from .support.seeding import seeded
 from .variants.edits import Edits
 from .variants.fast.update import by_hand
 from .variants.own import Named, resolve
+from .variants.ppo import PPO
 from .variants.table import why_autograd
 from .variants.unused import asked_in_vain, unused_keys
 
@@ -85,7 +86,7 @@ def _updating(
     recorded = recorder.run.about["edits"]
     if edits.items() - recorded.items():
         recorder.record(edits=recorded | edits)
-    if not (isinstance(learner, Agent) and learner.params.fast_update):
+    if not (isinstance(learner, Agent | PPO) and learner.params.fast_update):
         return nullcontext()
     if reason := why_autograd(learner, edits):
         recorder.note(f"Training by autograd, not the faster hand-derived update: {reason}.")

@@ -28,10 +28,12 @@ def stock(tmp_path_factory):
     return trained(tmp_path_factory.mktemp("stock"), episodes=2, fast_update=False)
 
 
-def test_the_shipped_code_is_the_stock_code(tmp_path, capsys, monkeypatch):
+@pytest.mark.parametrize("algorithm", ["ddpg", "ppo"])
+def test_the_shipped_code_is_the_stock_code(tmp_path, capsys, monkeypatch, algorithm):
     assert Edits()() == {}, "if the fast update still agrees, run: python -m tools.stock"
     monkeypatch.setattr(torch.Tensor, "backward", None)  # autograd is never asked
-    trained(tmp_path, episodes=1)
+    usual = {"updates_per_step": 1, "buffer_size": 400_000} if algorithm == "ppo" else {}
+    trained(tmp_path, episodes=1, algorithm=algorithm, **usual)
     assert capsys.readouterr().err == ""
 
 
@@ -73,6 +75,14 @@ def test_what_is_replaced_in_memory_trains(tmp_path, stock, monkeypatch, capsys,
     assert "by autograd" in line
     assert name in line
     assert outcome(run)[1] != outcome(stock)[1]
+
+
+@pytest.mark.slow
+def test_an_edit_to_ppo_trains(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("ddpg.variants.ppo.clipped_loss", lambda ratio, *_: 0 * ratio.sum() + 7)
+    run = trained(tmp_path, episodes=1, algorithm="ppo", batch_size=500)
+    assert "by autograd" in capsys.readouterr().err
+    assert run.history[0].actor_loss == 7
 
 
 def test_an_edit_that_acts_only_late_counts(tmp_path, stock, monkeypatch):

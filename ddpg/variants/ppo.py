@@ -1,6 +1,6 @@
 """PPO (Schulman et al., 2017): learn from a fresh rollout, without straying far from its policy."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -34,6 +34,16 @@ class Value(Critic):
 
     def forward(self, states: Tensor, actions: Tensor | None = None) -> Tensor:
         return super().forward(states, states[..., :0])
+
+
+class Sample(NamedTuple):
+    """Steps of a rollout, a row each."""
+
+    states: np.ndarray
+    actions: np.ndarray
+    log_p: np.ndarray  # of the action, under the policy that drew it
+    advantages: np.ndarray
+    returns: np.ndarray
 
 
 def advantages(
@@ -84,10 +94,18 @@ class PPO(Learner):
         return Value(self.inputs, p.critic_layers, 0, self.generator, p.norm, 0, p.activation)
 
     @torch.no_grad()
+    def policy(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each action's mean and spread."""
+        normal = self.actor.distribution(self.tensor(states))
+        return normal.loc.cpu().numpy(), normal.scale.cpu().numpy()
+
+    @torch.no_grad()
+    def values(self, states: np.ndarray) -> np.ndarray:
+        return self.critic(self.tensor(states)).cpu().numpy()
+
     def act(self, states: np.ndarray) -> np.ndarray:
-        policy = self.actor.distribution(self.tensor(states))
-        noise = self.rng.standard_normal(policy.loc.shape, np.float32)
-        self.drawn = policy.loc.cpu().numpy() + policy.scale.cpu().numpy() * noise
+        mean, spread = self.policy(states)
+        self.drawn = mean + spread * self.rng.standard_normal(mean.shape, np.float32)
         return self.drawn.clip(-1, 1)
 
     def step(self, step: Step) -> None:
@@ -100,25 +118,32 @@ class PPO(Learner):
 
     def learn(self, rollout: Step) -> None:
         p, usable = self.params, rollout.usable
+        values, next_values = self.values(rollout.states), self.values(rollout.next_states)
+        gains = advantages(rollout, values, next_values, p.gamma, p.gae_lambda)[usable]
+        states, actions = rollout.states[usable], rollout.actions[usable]
         with torch.no_grad():
-            values, next_values = self._values(rollout.states), self._values(rollout.next_states)
-            gains = advantages(rollout, values, next_values, p.gamma, p.gae_lambda)[usable]
-            returns = self.tensor(gains + values[usable])
-            advantage = self.tensor((gains - gains.mean()) / (gains.std() + 1e-8))
-            states, actions = (
-                self.tensor(rollout.states[usable]),
-                self.tensor(rollout.actions[usable]),
-            )
-            old_log_p = self.actor.distribution(states).log_prob(actions).sum(-1)
+            log_p = self.log_p(self.tensor(states), self.tensor(actions)).cpu().numpy()
+        standardised = (gains - gains.mean()) / (gains.std() + 1e-8)
+        parts = states, actions, log_p, standardised, gains + values[usable]
+        columns = [np.asarray(part, np.float32) for part in parts]
         batches = -(-len(states) // p.batch_size)
         for _ in range(p.epochs):
             for rows in np.array_split(self.rng.permutation(len(states)), batches):
-                log_p = self.actor.distribution(states[rows]).log_prob(actions[rows]).sum(-1)
-                loss = clipped_loss(log_p - old_log_p[rows], advantage[rows], p.clip_range)
-                self.actor_losses.append(descend(self.actor_optimizer, loss, p.max_grad_norm))
-                loss = mse_loss(self.critic(states[rows]), returns[rows])
-                self.critic_losses.append(descend(self.critic_optimizer, loss, p.max_grad_norm))
-        self.inputs.observe(states)  # only now: a rollout is drawn and judged by one policy
+                self.improve(Sample(*(column.take(rows, axis=0) for column in columns)))
+        # Only now: a rollout is drawn and judged by one policy.
+        self.inputs.observe(self.tensor(states))
+
+    def log_p(self, states: Tensor, actions: Tensor) -> Tensor:
+        return self.actor.distribution(states).log_prob(actions).sum(-1)
+
+    def improve(self, sample: Sample) -> None:
+        """One step for the policy, and one for the values."""
+        p = self.params
+        states, actions, old_log_p, advantage, returns = map(self.tensor, sample)
+        loss = clipped_loss(self.log_p(states, actions) - old_log_p, advantage, p.clip_range)
+        self.actor_losses.append(descend(self.actor_optimizer, loss, p.max_grad_norm))
+        loss = mse_loss(self.critic(states), returns)
+        self.critic_losses.append(descend(self.critic_optimizer, loss, p.max_grad_norm))
 
     def end_episode(self) -> None:
         if self.rollout:  # it goes on after the reset, but its advantages must not
@@ -127,10 +152,6 @@ class PPO(Learner):
 
     def value(self, states: Tensor, actions: Tensor) -> Tensor:
         return self.critic(states)
-
-    @torch.no_grad()
-    def _values(self, states: np.ndarray) -> np.ndarray:
-        return self.critic(self.tensor(states)).cpu().numpy()
 
     @classmethod
     def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:

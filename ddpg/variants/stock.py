@@ -9,7 +9,7 @@ STOCK = {
     "inputs.py": "b0ebf8ec5c47b1d3",
     "envs/returns.py": "61abfc0cd7aba7cc",
     "variants/td3.py": "cda1ff634851fa45",
-    "variants/ppo.py": "56acf7544403cb6d",
+    "variants/ppo.py": "e746a2ff1eeef9c8",
     "variants/noises.py": "889f5504585c65bb",
     "variants/mirrored.py": "c4f6834cda369fe4",
     "variants/scaled.py": "6237dc4517d015be",

@@ -116,8 +116,8 @@ def _check_parts(learner: Learner) -> None:
                 )
 
 
-def why_autograd(learner: Agent, edits: dict[str, str]) -> str | None:
-    """What keeps the hand-derived update from standing in for this agent's, if anything."""
+def why_autograd(learner: Learner, edits: dict[str, str]) -> str | None:
+    """What keeps the hand-derived update from standing in for this learner's, if anything."""
     p = learner.params
     if own := own_classes(type(learner)):
         return f"{own[0].__name__} is your own learner"

@@ -50,7 +50,7 @@ def likely_unused(settings: Settings) -> set[str]:
     if p.algorithm == "ppo":
         shared = {"algorithm", "gamma", "actor_lr", "critic_lr", "weight_decay", "batch_size"}
         shared |= {"actor_layers", "critic_layers", "norm", "activation", "reward_scale"}
-        shared |= {"scale_inputs", "hand_to_goal"}
+        shared |= {"scale_inputs", "hand_to_goal", "fast_update"}
         unused |= SECTIONS["agent_params"].model_fields.keys() - shared - ppo_keys
         unused |= {"noise_decay", "noise_floor", *_UPDATE_KEYS}
     else:

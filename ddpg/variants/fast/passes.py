@@ -50,8 +50,10 @@ class Flat:
                 for name, moment in zip(MOMENTS, moments, strict=True):
                     state[name] = moment.copy_(state.get(name, moment))
 
-    def descend(self) -> None:
+    def descend(self, max_norm: float | None = None) -> None:
         assert self.optimizer
+        if max_norm:
+            self.table[1] *= min(1, max_norm / (np.linalg.norm(self.table[1]) + 1e-6))
         group = self.optimizer.param_groups[0]
         self.steps += 1
         constants = group["betas"], group["eps"], float(group["weight_decay"])

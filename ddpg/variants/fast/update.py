@@ -13,26 +13,31 @@ import numpy as np
 
 from ...agent import Agent
 from ...buffer import Batch
+from ..ppo import PPO
 from ..relabelled import Relabelled
 from ..td3 import Smoothed, Twins
 from .kernels import F32, lerp
 from .passes import FastInputs, Flat, Pass, aligned
+from .ppo import PPOUpdate
 
 
 @contextmanager
-def by_hand(agent: Agent) -> Iterator[None]:
-    """Stand in for a stock agent's `greedy` and `learn`. Tests hold both to the same numbers."""
-    update = Update(agent)
-    vars(agent).update(greedy=update.greedy, learn=update.learn)
+def by_hand(learner: Agent | PPO) -> Iterator[None]:
+    """Stand in for some of a stock learner's methods. Tests hold both to the same numbers."""
+    update = PPOUpdate(learner) if isinstance(learner, PPO) else Update(learner)
+    vars(learner).update({name: getattr(update, name) for name in update.replaces})
     try:
         yield
     finally:
-        del vars(agent)["greedy"], vars(agent)["learn"]
+        for name in update.replaces:
+            del vars(learner)[name]
         for flat in update.flats:
             flat.release()
 
 
 class Update:
+    replaces = "greedy", "learn"
+
     def __init__(self, agent: Agent) -> None:
         rows, arms = agent.params.batch_size, agent.task.arms
         self.agent = agent
