@@ -31,7 +31,7 @@ from ddpg.variants.table import make_learner  # noqa: E402
 from .peers import PEERS, Peer, peer_ppo  # noqa: E402
 
 GIVE_UP, SEEDS = 40, (0, 1, 2)
-FOR_PEERS = {"actor_lr": 3e-4}  # they have no penalty before tanh, which our rate needs
+FOR_PEERS = {"actor_lr": 1e-3, "actor_every": 1}  # their quickest to 30, on seeds 100 and 101
 
 
 class Subclass(Agent):
