@@ -83,7 +83,7 @@ def step_speed() -> None:
         "their PPO": peer_ppo(load_settings(preset="ppo")),
         "the default run": default_run,
     }
-    seconds = in_turns(rivals, rounds=3)
+    seconds = in_turns(rivals, rounds=5)
     for name, taken in seconds.items():
         print(f"{name:20}{taken:6.2f} s")
     seconds["100 episodes"] = 100 * seconds["ddpg"]

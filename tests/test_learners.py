@@ -240,6 +240,17 @@ def test_a_warm_up_acts_uniformly_and_then_learning_begins():
     assert np.abs(actions[300]).max() < 0.1
 
 
+def test_a_warm_up_can_learn_while_it_still_acts_uniformly():
+    agent = learner_for(tiny(warmup_steps=300, warmup_updates=True, updates_per_step=1))
+    agent.begin_episode(0, Pace())
+    actions = []
+    for step in islice(play(make_env(tiny()), agent.act, 0), 200):
+        actions.append(step.actions)
+        agent.step(step)
+    assert agent.updates == 199  # two steps of two arms, with their mirror images, fill a batch
+    assert stats.kstest(np.ravel(actions), stats.uniform(-1, 2).cdf).statistic < 0.06
+
+
 def test_mirrored_replay_keeps_four_images_of_each_step():
     plain, mirrored = filled(mirror=False).buffer, filled(mirror=True).buffer
     assert len(mirrored) == 4 * len(plain)

@@ -46,7 +46,7 @@ class Advisor:
             cause = "Its learner has reported no loss."
             if p.algorithm == "ppo":
                 cause = f"No rollout is full yet: lower rollout_steps ({p.rollout_steps:,})."
-        elif learner.steps <= p.warmup_steps:
+        elif learner.steps <= p.warmup_steps and not p.warmup_updates:
             if not last:
                 return None
             cause = f"It is still warming up: lower warmup_steps ({p.warmup_steps:,})."

@@ -86,9 +86,8 @@ class AgentParams(Section):
     ou_theta: Real = setting(0.5, "OU's pull towards zero.", gt=0, le=100)
     ou_dt: Real = setting(1.0, "OU's time step.", gt=0, le=1)
     noise_half_life: Whole = setting(0, "Steps in which noise halves; 0 is never.", ge=0, le=10**9)
-    warmup_steps: Whole = setting(
-        0, "First steps of each arm: random actions, and no updates.", ge=0, le=10**9
-    )
+    warmup_steps: Whole = setting(0, "First steps of each arm: random actions.", ge=0, le=10**9)
+    warmup_updates: bool = setting(False, "Make updates during those steps too.")
     buffer_size: Whole = setting(400_000, "Transitions kept for replay.", ge=2, le=10**9)
     batch_size: Whole = setting(128, "Transitions in an update.", ge=2, le=10**6)
     mirror: bool = setting(True, "Also keep each step's 3 mirror images (Reacher only).")

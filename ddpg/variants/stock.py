@@ -13,7 +13,7 @@ STOCK = {
     "variants/noises.py": "889f5504585c65bb",
     "variants/mirrored.py": "c4f6834cda369fe4",
     "variants/scaled.py": "6237dc4517d015be",
-    "variants/warmup.py": "509b7111fb92d70a",
+    "variants/warmup.py": "d8d6a7c9c003d6a5",
     "variants/relabelled.py": "be1357e94ecde525",
     "variants/fading.py": "469200ceecfcc5e5",
 }

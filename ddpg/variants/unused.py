@@ -58,5 +58,6 @@ def likely_unused(settings: Settings) -> set[str]:
         unused |= {"ou_theta", "ou_dt"} if p.noise != "ou" else set()
         unused |= {"noise_sigma", "noise_decay", "noise_floor"} if p.noise == "none" else set()
         unused |= set() if p.target_noise else {"target_noise_clip"}
+        unused |= set() if p.warmup_steps else {"warmup_updates"}
         unused |= set() if p.relabel else {"relabel_spread"}
     return unused | ({"hand_to_goal"} if settings.env_params.gym_id else set())

@@ -1,4 +1,4 @@
-"""A start of random actions, which fills the buffer with varied steps before any update."""
+"""A start of random actions, which fills the buffer with varied steps."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ..agent import Agent
 
 
 class WarmUp(Agent):
-    """Acts at random, and only remembers, for the first `warmup_steps`."""
+    """Acts at random for the first `warmup_steps`. It learns meanwhile if `warmup_updates`."""
 
     def act(self, states: np.ndarray) -> np.ndarray:
         if self.steps < self.params.warmup_steps:
@@ -14,4 +14,5 @@ class WarmUp(Agent):
         return super().act(states)
 
     def updates_due(self) -> int:
-        return super().updates_due() if self.steps > self.params.warmup_steps else 0
+        learns = self.params.warmup_updates or self.steps > self.params.warmup_steps
+        return super().updates_due() if learns else 0
