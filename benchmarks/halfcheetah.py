@@ -8,7 +8,7 @@ from ddpg import Run, evaluate, load_settings, train
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", type=int, nargs="*", default=[0, 1, 2])
+    parser.add_argument("seeds", type=int, nargs="*", default=range(5))
     for seed in parser.parse_args().seeds:
         with tempfile.TemporaryDirectory() as folder:
             file = "examples/halfcheetah-td3.json"
