@@ -37,7 +37,7 @@ HYPERPARAMETERS = {  # with the reason for each departure from classic
     "action_layer": "The action passes through both of the critic's hidden layers.",
     "reward_scale": "Larger values outweigh the penalty before tanh.",
     "tanh_penalty": "A saturated actor gets no gradient.",
-    "actor_every": "A better critic for each actor step, and a cheaper update.",
+    "actor_every": "A cheaper update, at no clear cost in score.",
     "late_updates": "After episode late_after, a few updates hold the score.",
     "late_after": "",
     "updates_per_step": "",
