@@ -363,7 +363,7 @@ def test_train_get_advice_compare_and_export_a_page(browser, lab, shell, tmp_pat
         page.locator("option", has_text="first").click()
         page.locator("option", has_text="second").click(modifiers=["Control"])
         expect(differences.locator("tr")).to_have_text(
-            [re.compile("run\\s*tau"), *[re.compile(r"0\.[15]")] * 2]
+            [re.compile(r"^\s*run\s*tau\s*$"), *[re.compile(r"0\.[15]")] * 2]
         )
         choose(page, "File", "Save Notebook")
         wait_for(lambda: "| run | tau |" in (tmp_path / "cells.ipynb").read_text())
