@@ -115,6 +115,10 @@ RECIPES = [
 ]
 
 
+def flat(agent, part):
+    return torch.cat([p.detach().flatten() for p in getattr(agent, part).parameters()])
+
+
 def gradients(agent):
     """As they are for each network just after its own step."""
     return [p.grad.clone() for net in (agent.actor, agent.critic) for p in net.parameters()]
@@ -142,10 +146,6 @@ def test_the_fast_update_has_autograds_gradients_at_every_step(recipe):
 def test_the_fast_update_keeps_autograds_parameters_over_many_steps(recipe):
     gentle = recipe | {"actor_lr": 1e-5, "critic_lr": 1e-5}  # or rounding grows chaotically
     plain, fast = filled(**gentle), filled(**gentle)
-
-    def flat(agent, part):
-        return torch.cat([p.detach().flatten() for p in getattr(agent, part).parameters()])
-
     start = {
         name: flat(plain, name) for name in ("actor", "critic", "target_actor", "target_critic")
     }
@@ -201,10 +201,7 @@ def test_fast_ppo_acts_and_learns_as_autograd_does_over_whole_rollouts(recipe):
             plain.step(step), fast.step(step)
     assert len(fast.actor_losses) == 3 * 5 * 3
     for part in ("actor", "critic"):
-        before, a, b = (
-            torch.cat([p.detach().flatten() for p in getattr(each, part).parameters()])
-            for each in (start, plain, fast)
-        )
+        before, a, b = (flat(each, part) for each in (start, plain, fast))
         assert (a - b).norm() < 0.02 * (a - before).norm()
 
 
