@@ -1,0 +1,77 @@
+"""Soft actor-critic (Haarnoja et al., 2018).
+
+ddpg train --learner examples/sac.py:SAC
+"""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from ddpg.buffer import Batch
+from ddpg.envs.task import Task
+from ddpg.learner import descend, traced
+from ddpg.networks import Actor
+from ddpg.noise import GaussianNoise
+from ddpg.settings.schema import Settings
+from ddpg.variants.td3 import TwinCritics
+
+
+class RandomActor(Actor):
+    """Its action is tanh of a Gaussian draw. Called plainly, it gives tanh of the mean."""
+
+    def __init__(self, *design: object) -> None:
+        super().__init__(*design)
+        self.log_spread = nn.Linear(self.output.in_features, self.output.out_features)
+
+    def sample(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Actions, and the logs of their densities."""
+        _, features, mean = traced(self, states)
+        gaussian = torch.distributions.Normal(mean, self.log_spread(features).clamp(-5, 1).exp())
+        z = gaussian.rsample()
+        log_slope = 2 * (math.log(2) - z - softplus(-2 * z))  # of tanh
+        return z.tanh(), (gaussian.log_prob(z) - log_slope).sum(-1)
+
+
+class SAC(TwinCritics):
+    """A random actor is paid for its entropy too, at a rate that holds the entropy to a target."""
+
+    # Its own draws find the goal later than strong noise does, so it needs full updates for longer.
+    defaults: ClassVar = {"late_after": 12}
+
+    class Keys(TwinCritics.Keys):
+        temperature: float = 0.01  # that rate, at the start
+        entropy: float = -0.5  # the target, for each of the action's numbers
+
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.log_temperature = nn.Parameter(self.tensor(np.log(self.keys.temperature)))
+        self.temperature_optimizer = torch.optim.Adam([self.log_temperature], 1e-3)
+
+    @property
+    def temperature(self) -> Tensor:
+        return self.log_temperature.detach().exp()
+
+    def make_actor(self) -> nn.Module:
+        return super().make_actor(RandomActor)
+
+    def make_noise(self) -> GaussianNoise:
+        return GaussianNoise((self.task.arms, self.task.action_size), 0.0)  # the actor has its own
+
+    @torch.no_grad()
+    def act(self, states: np.ndarray) -> np.ndarray:
+        return self.actor.sample(self.tensor(states))[0].cpu().numpy()
+
+    def next_value(self, next_states: Tensor) -> Tensor:
+        actions, log_p = self.actor.sample(next_states)
+        return self.target_critic.both(next_states, actions).amin(0) - self.temperature * log_p
+
+    def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
+        actions, log_p = self.actor.sample(batch.states)
+        excess = -log_p.detach().mean() - self.keys.entropy * self.task.action_size
+        loss = (self.temperature * log_p - self.critic.both(batch.states, actions).amin(0)).mean()
+        descend(self.temperature_optimizer, self.log_temperature * excess)
+        return loss
