@@ -9,10 +9,10 @@ import numpy as np
 
 from ddpg import evaluate
 from ddpg.envs.episodes import Policy
-from ddpg.envs.reacher import VectorReacher
-from ddpg.envs.reacher.fidelity import against_recording
+from ddpg.envs.fidelity import against_recording
 from ddpg.evaluation import arm_scores, random_policy
 from ddpg.support.tables import markdown_table
+from unity_reacher.simulator.env import VectorReacher
 
 ARMS = 200
 ACTIVATIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "identity": lambda x: x}

@@ -7,8 +7,8 @@ import numpy as np
 
 from ddpg import load_actor, make_env
 from ddpg.envs.episodes import TESTING, episode_seed, play
-from ddpg.envs.reacher.physics import GOAL_SPEED
 from ddpg.evaluation import settings_for
+from unity_reacher.simulator.physics import GOAL_SPEED
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from ddpg import evaluate, load_actor
 from ddpg.envs.episodes import Policy, play
-from ddpg.envs.reacher import VectorReacher
 from ddpg.grading import grade
 from ddpg.support.tables import markdown_table
+from unity_reacher.simulator.env import VectorReacher
 
 Stack = Sequence[nn.Linear]
 

@@ -10,9 +10,9 @@ import torch
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.vec_env import VecEnv
 
-from ddpg.envs.reacher.env import EPISODE_STEPS, VectorReacher
 from ddpg.settings.schedules import pace
 from ddpg.settings.schema import Settings
+from unity_reacher.simulator.env import EPISODE_STEPS, VectorReacher
 
 ARMS = 20
 PEERS = {"Stable-Baselines3": stable_baselines3, "SBX": sbx}

@@ -23,10 +23,10 @@ from ddpg import load_settings, make_env  # noqa: E402
 from ddpg.agent import Agent  # noqa: E402
 from ddpg.buffer import Batch  # noqa: E402
 from ddpg.envs import task_of  # noqa: E402
-from ddpg.envs.reacher.env import EPISODE_STEPS  # noqa: E402
 from ddpg.training import train_episode  # noqa: E402
 from ddpg.variants.fast.update import by_hand  # noqa: E402
 from ddpg.variants.table import make_learner  # noqa: E402
+from unity_reacher.simulator.env import EPISODE_STEPS  # noqa: E402
 
 from .peers import PEERS, Peer, peer_ppo  # noqa: E402
 

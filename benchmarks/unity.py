@@ -16,8 +16,8 @@ import grpc
 import numpy as np
 
 from ddpg import UnityEnvironment
-from ddpg.envs.unity.library import patched_library
-from ddpg.envs.unity.messages import PACKAGE, SERVICE, classes
+from unity_reacher.builds.library import patched_library
+from unity_reacher.builds.messages import PACKAGE, SERVICE, classes
 
 STANDIN = Path(__file__).parent.parent / "tests" / "standin.py"
 RIVALS = {  # whose communicator, and which protobuf

@@ -1,17 +1,23 @@
-"""DDPG (Lillicrap et al., 2016), with a method for each equation. Edit one, and it trains."""
+"""DDPG (Lillicrap et al., 2016), with a method for each equation. Edit one, and it trains.
+
+`Learner` holds no part of the algorithm. It gives every learner `params` (the settings), `task`
+(the sizes), `pace` (this episode's schedules), and a few conveniences such as `tensor`.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Adam
 
 from .buffer import Batch, ReplayBuffer
 from .envs.episodes import Step
 from .envs.task import Task
-from .learner import Learner, adam, descend, learning, paired, traced
-from .networks import Actor, Critic
+from .learner import Learner, actions_and_z, weights_of
+from .networks import Actor, Critic, paired
 from .noise import GaussianNoise, OUNoise
 from .settings.schedules import Pace
 from .settings.schema import Settings
+from .support.sources import watch
 
 
 class Agent(Learner):
@@ -22,10 +28,14 @@ class Agent(Learner):
         p = self.params
         self.actor = self.make_actor().to(self.device).eval()
         self.critic = self.make_critic().to(self.device).eval()
-        self.target_actor, self.target_critic = self.copy(self.actor), self.copy(self.critic)
-        self.actor_optimizer = adam(self.actor, p.actor_lr)
-        self.critic_optimizer = adam(self.critic, p.critic_lr, p.weight_decay)
-        self.noise, self.buffer = self.make_noise(), self.make_buffer()
+        self.target_actor = self.copy(self.actor)
+        self.target_critic = self.copy(self.critic)
+        self.actor_optimizer = Adam(self.actor.parameters(), p.actor_lr, fused=True)
+        self.critic_optimizer = Adam(
+            self.critic.parameters(), p.critic_lr, weight_decay=p.weight_decay, fused=True
+        )
+        self.noise = self.make_noise()
+        self.buffer = self.make_buffer()
         self.steps = self.updates = 0
 
     # The parts
@@ -77,7 +87,7 @@ class Agent(Learner):
 
     def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
         """The mean of -Q(s, μ(s)), plus a cost on z that keeps μ = tanh z off its flat ends."""
-        actions, _, z = traced(self.actor, batch.states)
+        actions, z = actions_and_z(self.actor, batch.states)
         penalty = self.params.tanh_penalty * z.square().mean()
         return -self.value(batch.states, actions).mean() + penalty
 
@@ -88,11 +98,36 @@ class Agent(Learner):
             for slow, quick in paired(target, network):
                 slow.lerp_(quick, self.params.tau)
 
-    # The loop
+    def learn(self, sample: Batch[np.ndarray]) -> None:
+        """One update: the critic, and then, every `actor_every` times, the actor and targets."""
+        batch = Batch(*map(self.tensor, sample))
+
+        self.critic.train()  # the mode matters only to batch norm and dropout
+        loss = self.critic_loss(batch)
+        self.keep_loss("critic", loss)  # for the plots
+        self.critic_optimizer.zero_grad()
+        loss.backward()
+        self.critic_optimizer.step()
+        self.critic.eval()
+
+        self.updates += 1
+        if self.updates % self.params.actor_every == 0:
+            self.actor.train()
+            loss = self.actor_loss(batch)
+            self.keep_loss("actor", loss)
+            self.actor_optimizer.zero_grad()
+            loss.backward(inputs=weights_of(self.actor_optimizer))  # the critic only passes it on
+            self.actor_optimizer.step()
+            self.actor.eval()
+
+            self.soft_update()
+
+    # What the training loop calls
 
     def act(self, states: np.ndarray) -> np.ndarray:
         """The actor's choice, with noise, kept within the limits."""
-        return self.noise.explore(states, self.greedy(states)).clip(-1, 1)
+        actions = self.greedy(states)  # μ(s), as an array
+        return self.noise.explore(states, actions).clip(-1, 1)
 
     def step(self, step: Step) -> None:
         """Remember a step of all arms, then make the updates that are due."""
@@ -102,19 +137,9 @@ class Agent(Learner):
             self.learn(self.buffer.sample(self.params.batch_size))
 
     def updates_due(self) -> int:
+        """One at each step, unless the schedule says otherwise. None until a batch is stored."""
         ready = len(self.buffer) >= self.params.batch_size
         return self.pace.updates_at(self.steps) if ready else 0
-
-    def learn(self, sample: Batch[np.ndarray]) -> None:
-        """One update: the critic, and then, every `actor_every` times, the actor and targets."""
-        batch = Batch(*map(self.tensor, sample))
-        with learning(self.critic):
-            self.critic_losses.append(descend(self.critic_optimizer, self.critic_loss(batch)))
-        self.updates += 1
-        if self.updates % self.params.actor_every == 0:
-            with learning(self.actor):
-                self.actor_losses.append(descend(self.actor_optimizer, self.actor_loss(batch)))
-            self.soft_update()
 
     def begin_episode(self, seed: int, pace: Pace) -> None:
         super().begin_episode(seed, pace)
@@ -123,3 +148,6 @@ class Agent(Learner):
 
     def end_episode(self) -> None:
         self.buffer.flush()
+
+
+watch(__name__)  # so that a run can say whether you edited this file

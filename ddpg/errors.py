@@ -1,35 +1,13 @@
 """Telling the user: an error that they can mend, or a note on what does not go as they asked."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from unity_reacher.errors import UserError, in_notebook, muted, note
+from unity_reacher.paths import quoted
 
-from tqdm import tqdm
-
-_muted = ContextVar("muted", default=False)
+__all__ = ["UserError", "as_typed", "in_notebook", "muted", "note"]
 
 
-class UserError(ValueError):
-    """A problem that the user can mend, with a message that names its cause."""
-
-    def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of the traceback."""
-        return [f"\x1b[31mUserError\x1b[0m: {self}"]
-
-
-def note(text: str, kind: str = "Note") -> None:
-    """One line, above any progress bar. A shell's stdout is kept for results."""
-    if not _muted.get():
-        in_notebook = type(sys.stdout).__module__.startswith("ipykernel")
-        tqdm.write(f"{kind}: {text}", file=sys.stdout if in_notebook else sys.stderr)
-
-
-@contextmanager
-def muted() -> Iterator[None]:
-    """For a caller that gathers the notes of many runs from their records."""
-    token = _muted.set(True)
-    try:
-        yield
-    finally:
-        _muted.reset(token)
+def as_typed(key: str, value: object) -> str:
+    """An option as the user would type it where they are: as an argument, or as a flag."""
+    if in_notebook():
+        return f"{key}={str(value)!r}"
+    return f"--{key.replace('_', '-')} {quoted(str(value))}"

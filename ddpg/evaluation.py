@@ -10,16 +10,16 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from scipy.special import stdtrit
 
+from .checkpoints import load_actor
 from .envs import env_name, make_env, sizes, trust
 from .envs.episodes import TESTING, Policy, episode_seed, play
 from .errors import note
+from .own.loading import Named
 from .runs.actors import SavedActor
-from .runs.weights import load_actor
 from .settings.loading import changed, load_settings
-from .settings.schema import TASK_KEYS, Settings
+from .settings.schema import FIELDS, TASK_KEYS, Settings
 from .support.machine import one_thread
-from .variants.own import Named
-from .variants.unused import asked_in_vain, unused_by_environment
+from .variants.unused import changed_keys, unused_by_environment
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def evaluate(
 
 def settings_for(actor: Policy, settings: Settings | None = None, **overrides: Any) -> Settings:
     """Where an actor plays: on the task that it was trained on, but for the keys given."""
-    settings = changed(settings or load_settings(), **overrides)
+    asked = settings = changed(settings or load_settings(), **overrides)
+    if "arms" not in settings.env_params.model_fields_set:  # whatever suits training on that task
+        settings = changed(settings, arms=FIELDS["arms"].default)
     if not isinstance(actor, SavedActor):
         return settings
     given = {k: v for k, v in settings.flat(given_only=True).items() if k in TASK_KEYS}
@@ -80,7 +82,7 @@ def settings_for(actor: Policy, settings: Settings | None = None, **overrides: A
         plays_on = env_name(settings.env_params)
         if actor.trained_on not in (None, plays_on):
             note(f"{actor.path.name} plays on: {plays_on}. It was trained on: {actor.trained_on}.")
-        if idle := asked_in_vain(settings, unused_by_environment(settings.env_params)):
+        if idle := changed_keys(asked, unused_by_environment(settings.env_params)):
             note(f"These settings have no effect on this environment: {', '.join(idle)}.")
     return settings
 

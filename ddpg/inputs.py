@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from .envs.reacher.features import way_to_goal
+from unity_reacher.simulator.features import way_to_goal
+
+from .support.sources import watch
 
 ADDED = 4
 MIN_VARIANCE, LIMIT = 1e-3, 10.0
@@ -54,3 +56,6 @@ class Inputs(nn.Module):
             share, shift = len(x) / self.count, x.mean(0) - self.mean
             self.variance.lerp_(x.var(0, correction=0) + (1 - share) * shift**2, share)
             self.mean += share * shift
+
+
+watch(__name__)

@@ -1,23 +1,39 @@
 """What the training loop needs of a learner, and the tools that learners share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from pydantic import ConfigDict
 from torch import Tensor, nn
 
 from .envs.episodes import Step
 from .envs.task import Task
+from .errors import UserError
 from .inputs import Inputs
-from .settings.keys import Keys, own_keys, watched
+from .networks import Actor, paired
+from .settings.keys import Keys, own_keys
 from .settings.schedules import Pace
 from .settings.schema import AgentParams, Settings
-from .support.adam import Adam
+from .support.sources import watch
+
+__all__ = ["Learner", "adam", "descend", "learning", "paired", "traced"]
+
+_ACTORS_FORWARD = Actor.forward
+
+
+class Params(AgentParams):
+    """A learner's copy of the settings. It may change them, and the changes are saved."""
+
+    model_config = ConfigDict(frozen=False, extra="allow")
+
+    def changes(self) -> dict[str, Any]:
+        """What has been set since it was made."""
+        return {key: getattr(self, key) for key in sorted(self.model_fields_set)}
 
 
 class Learner(ABC):
@@ -25,14 +41,17 @@ class Learner(ABC):
 
     Keys: ClassVar[type[Keys]] = Keys  # its own settings, which it reads from `self.keys`
     defaults: ClassVar[dict[str, Any]] = {}  # settings that it prefers, where none is given
+    reads: ClassVar[Collection[str]] = ()  # settings that its own methods obey
+    ignores: ClassVar[Collection[str]] = ()  # and those that have no effect on it
     actor: nn.Module  # from raw observations to noise-free actions in [-1, 1]
     critic: nn.Module
 
     def __init__(self, settings: Settings, task: Task) -> None:
         general = settings.general_params
-        self.params = watched(settings.agent_params)
+        self.params = Params.model_construct(set(), **dict(settings.agent_params))
         self.keys: Any = own_keys(self.Keys, settings.learner_params, type(self).__name__)
-        self.task, self.device, self.pace = task, general.device, Pace()
+        self.task, self.device = task, general.device
+        self.pace = Pace(updates_per_step=settings.trainer_params.updates_per_step)
         add_goal = task.offers.features and self.params.hand_to_goal
         self.inputs = Inputs(task.state_size, add_goal, self.params.scale_inputs)
         self.generator = torch.Generator().manual_seed(general.seed)
@@ -73,6 +92,19 @@ class Learner(ABC):
         values = self.value(self.tensor(states), self.tensor(actions))
         return values.cpu().numpy().reshape(len(states)) / self.params.reward_scale
 
+    def keep_loss(self, role: str, loss: Tensor) -> None:
+        """Record the loss of the "actor" or the "critic", which must be one to learn from."""
+        if not isinstance(loss, Tensor):
+            problem = f"returned {loss!r:.40}, not a tensor: does it end by returning the loss?"
+        elif loss.numel() != 1:
+            problem = f"returned a tensor of shape {tuple(loss.shape)}: take its .mean()"
+        elif not loss.requires_grad:
+            problem = "returned a loss that depends on no weight: is it detached?"
+        else:
+            losses = self.actor_losses if role == "actor" else self.critic_losses
+            return losses.append(loss.item())
+        raise UserError(f"{type(self).__name__}.{role}_loss {problem}")
+
     def saved_networks(self) -> dict[str, nn.Module]:
         """What goes in the two checkpoints."""
         return {"actor": self.actor, "critic": self.critic}
@@ -87,33 +119,30 @@ class Learner(ABC):
         """A target network. All networks share the one input scaling."""
         return deepcopy(network, {id(self.inputs): self.inputs})
 
-    @classmethod
-    def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:
-        """A rough count of the numbers held, with the copy made in saving, by what sets each."""
-        row = 2 * task.state_size + task.action_size + 2
-        layers = params.actor_layers, params.critic_layers
-        units = sum(map(sum, layers))
-        return {
-            "actor_layers and critic_layers": 14 * sum(weight_count(w, task) for w in layers),
-            "batch_size": 4 * params.batch_size * (units + row),
-            "arms": task.arms * (2 * units + (params.n_step + 2) * row),
-            "buffer_size": 2 * params.buffer_size * row,
-        }
+
+def actions_and_z(actor: nn.Module, states: Tensor) -> tuple[Tensor, Tensor]:
+    """The actor's method of that name. A `forward` that a reader wrote is never passed over."""
+    if isinstance(actor, Actor) and getattr(actor.forward, "__func__", None) is _ACTORS_FORWARD:
+        return actor.actions_and_z(states)
+    actions, _, z = traced(actor, states)
+    return actions, z
 
 
-def weight_count(widths: Sequence[int], task: Task) -> int:
-    sizes = [task.state_size + task.action_size, *widths, task.action_size]
-    return sum(a * b for a, b in pairwise(sizes))
+def weights_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+    groups = optimizer.param_groups
+    return [each for group in groups for each in group["params"] if each.requires_grad]
+
+
+# For readers' own learners. The lesson writes these out.
 
 
 def adam(network: nn.Module, lr: float, weight_decay: float = 0.0) -> torch.optim.Adam:
-    return Adam(network.parameters(), lr, weight_decay=weight_decay, fused=True)
+    return torch.optim.Adam(network.parameters(), lr, weight_decay=weight_decay, fused=True)
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor, max_norm: float | None = None) -> float:
     """One step down a loss, for this optimizer's parameters only."""
-    groups = optimizer.param_groups
-    parameters = [each for group in groups for each in group["params"] if each.requires_grad]
+    parameters = weights_of(optimizer)
     for parameter in parameters:
         parameter.grad = None
     loss.backward(inputs=parameters)
@@ -125,20 +154,12 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor, max_norm: float | No
 
 @contextmanager
 def learning(network: nn.Module) -> Iterator[None]:
-    """Training mode, which matters to batch norm and dropout. Networks rest in evaluation mode."""
+    """Training mode, which matters to batch norm and dropout."""
     network.train()
     try:
         yield
     finally:
         network.eval()
-
-
-def paired(target: nn.Module, network: nn.Module) -> list[tuple[Tensor, Tensor]]:
-    """The weights of two networks side by side, with batch norm's running statistics."""
-    slow, quick = ([*each.parameters(), *each.buffers()] for each in (target, network))
-    return [
-        (a, b) for a, b in zip(slow, quick, strict=True) if a is not b and a.is_floating_point()
-    ]
 
 
 def traced(network: nn.Module, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -153,3 +174,6 @@ def traced(network: nn.Module, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             if isinstance(layer, nn.Linear):
                 hooks.enter_context(layer.register_forward_hook(keep))
         return network(states), last[0], last[1]
+
+
+watch(__name__)

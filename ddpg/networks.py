@@ -1,12 +1,12 @@
 """The actor, which chooses actions, and the critic, which values them."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from .inputs import Inputs
+from .support.sources import watch
 
 ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "tanh": nn.Tanh}
 NORMS = {"none": nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -23,27 +23,19 @@ def linear(fan_in: int, width: int, generator: torch.Generator, bound: float = 0
 
 
 class Network(nn.Module):
-    """Layers `fc1`, `fc2`, ..., named as in course solutions. The last one is the output."""
+    """A stack of layers, saved as `fc1`, `fc2` and so on, as in course solutions."""
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        shapes: Sequence[tuple[int, int]],
-        generator: torch.Generator,
-        norm: str,
-        activation: str,
-    ) -> None:
+    def __init__(self, inputs: Inputs, activation: str) -> None:
         super().__init__()
-        self.inputs, self.depth = inputs, len(shapes)
+        self.inputs = inputs  # by default, it passes the observation on unchanged
         self.activation = ACTIVATIONS[activation]()
-        for number, (fan_in, width) in enumerate(shapes[:-1], 1):
-            self.add_module(f"fc{number}", linear(fan_in, width, generator))
-            self.add_module(f"norm{number}", NORMS[norm](width))
-        self.add_module(f"fc{self.depth}", linear(*shapes[-1], generator, OUTPUT_BOUND))
+        self.depth = 0
 
-    @property
-    def layers(self) -> list[nn.Linear]:
-        return [getattr(self, f"fc{number}") for number in range(1, self.depth + 1)]
+    def add_layer(self, fc: nn.Linear, norm: nn.Module | None = None) -> None:
+        self.depth += 1
+        self.add_module(f"fc{self.depth}", fc)
+        if norm is not None:
+            self.add_module(f"norm{self.depth}", norm)
 
     @property
     def hidden(self) -> list[tuple[nn.Linear, nn.Module]]:
@@ -53,6 +45,10 @@ class Network(nn.Module):
     @property
     def output(self) -> nn.Linear:
         return getattr(self, f"fc{self.depth}")
+
+    @property
+    def layers(self) -> list[nn.Linear]:
+        return [*(fc for fc, _ in self.hidden), self.output]
 
 
 class Actor(Network):
@@ -67,14 +63,23 @@ class Actor(Network):
         norm: str = "none",
         activation: str = "relu",
     ) -> None:
-        shapes = list(pairwise([inputs.size, *widths, action_size]))
-        super().__init__(inputs, shapes, generator, norm, activation)
+        super().__init__(inputs, activation)
+        size = inputs.size
+        for width in widths:
+            self.add_layer(linear(size, width, generator), NORMS[norm](width))
+            size = width
+        self.add_layer(linear(size, action_size, generator, OUTPUT_BOUND))
 
-    def forward(self, states: Tensor) -> Tensor:
+    def actions_and_z(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The actions, and z: the output before tanh. The actor's loss needs both."""
         x = self.inputs(states)
         for fc, norm in self.hidden:
             x = self.activation(norm(fc(x)))
-        return torch.tanh(self.output(x))
+        z = self.output(x)
+        return torch.tanh(z), z
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.actions_and_z(states)[0]
 
 
 class Critic(Network):
@@ -91,11 +96,17 @@ class Critic(Network):
         activation: str = "relu",
         outputs: int = 1,
     ) -> None:
-        shapes = list(pairwise([inputs.size, *widths, outputs]))
-        fan_in, width = shapes[action_layer]
-        shapes[action_layer] = (fan_in + action_size, width)
-        super().__init__(inputs, shapes, generator, norm, activation)
+        super().__init__(inputs, activation)
         self.action_layer = action_layer
+        size = inputs.size
+        for width in widths[:action_layer]:  # these see only the state
+            self.add_layer(linear(size, width, generator), NORMS[norm](width))
+            size = width
+        size += action_size
+        for width in widths[action_layer:]:
+            self.add_layer(linear(size, width, generator), NORMS[norm](width))
+            size = width
+        self.add_layer(linear(size, outputs, generator, OUTPUT_BOUND))
 
     def forward(self, states: Tensor, actions: Tensor) -> Tensor:
         x, hidden = self.inputs(states), self.hidden
@@ -105,3 +116,13 @@ class Critic(Network):
         for fc, norm in hidden[self.action_layer :]:
             x = self.activation(norm(fc(x)))
         return self.output(x).squeeze(-1)  # (B,), like rewards: (B, 1) would broadcast to (B, B)
+
+
+def paired(target: nn.Module, network: nn.Module) -> list[tuple[Tensor, Tensor]]:
+    """The weights of a target and of its network side by side, with batch norm's statistics."""
+    slow, quick = ([*each.parameters(), *each.buffers()] for each in (target, network))
+    pairs = zip(slow, quick, strict=True)
+    return [(a, b) for a, b in pairs if a is not b and a.is_floating_point()]
+
+
+watch(__name__)  # so that a run can say whether you edited this file

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from .support.sources import watch
+
 
 class GaussianNoise:
     """A fresh draw at every step, with spread `sigma`."""
@@ -48,3 +50,6 @@ class OUNoise(GaussianNoise):
         """The steps over which its correlation falls by a factor of e."""
         kept = 1 - self.theta * self.dt
         return -1 / math.log(kept) if kept > 0 else 0.0
+
+
+watch(__name__)  # so that a run can say whether you edited this file

@@ -2,35 +2,33 @@
 
 import math
 import time
-from collections.abc import Generator
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
 from .agent import Agent
-from .envs import make_env, task_of
-from .envs.episodes import TRAINING, Step, episode_seed, play
+from .envs.episodes import PRACTICE_STEPS, TRAINING, Step, discounted, episode_seed, play
 from .errors import UserError, note
 from .learner import Learner
+from .own.edits import edits
+from .own.loading import Named, as_named, resolve
+from .own.unheard import heard
+from .resolving import opened
 from .runs.advice import Advisor
-from .runs.preparing import prepare, settle
+from .runs.origin import code_changes
+from .runs.preparing import check_may_train, new_learner
 from .runs.run import Run
 from .runs.saving import Recorder
 from .runs.scores import WINDOW, Episode, solved_at
 from .settings.schedules import pace
 from .settings.schema import Settings
-from .support.machine import one_thread
+from .support.machine import one_thread, without_denormals
 from .support.seeding import seeded
-from .variants.edits import Edits
-from .variants.fast.update import by_hand
-from .variants.own import Named, resolve
-from .variants.ppo import PPO
-from .variants.table import why_autograd
-from .variants.unused import asked_in_vain, unused_keys
+from .variants import fast
 
-PRACTICE_STEPS = 30
 PROBE_EVERY = 50  # steps between checks of the critic against what was earned
 DIVERGED = (
     "Training diverged: a loss or a weight is no longer finite. The checkpoints hold the last good "
@@ -52,71 +50,70 @@ def train(
     `learner` is your own: a subclass of `Agent`, or "FILE.py:Class".
     However it stops, the run's folder keeps the scores and weights of its whole episodes.
     """
-    own, edits = resolve(learner), Edits()
-    settle(run, episodes, own)
-    with closing(make_env(run.settings)) as env:
-        agent, facts, notes = prepare(run, task_of(env, run.settings), own, edits())
-        with run.claimed(), Recorder(run, agent, facts) as recorder:
+    own = resolve(learner)
+    check_may_train(run, own)
+    run.extend(episodes)
+    with opened(run.settings, own) as (settings, env, task):
+        agent, facts, notes = new_learner(run, settings, task, own)
+        run.settings, before = settings, run.about
+        with run.claimed(), Recorder(run, agent, facts, as_named(learner)) as recorder:
+            if run.history and (changes := code_changes(before, facts)):
+                notes.append(_differs(run, changes))
             for text in notes:
                 recorder.note(text)
-            settings, advisor, first = run.settings, Advisor(run, agent), len(run.history) + 1
-            solved = solved_at(run.scores, run.target)
-            for number in range(first, settings.general_params.episodes + 1):
-                if solved and settings.trainer_params.stop_when_solved:
-                    break
-                seen: list[Step] = []
-                seconds = run.history[-1].seconds if run.history else 0.0
-                seed = episode_seed(settings.general_params.seed, TRAINING, number)
-                with recorder.learning():
-                    with seeded(seed), _updating(agent, recorder, edits()):
-                        episode = train_episode(env, agent, settings, number, seconds, seen)
-                    recorder.add(episode, np.concatenate([step.states for step in seen]))
-                _comment(recorder, advisor, seen)
-                solved = solved_at(run.scores[-WINDOW:], run.target)
-                yield episode
-            if len(run.history) < first:
-                why = "It is solved" if first <= settings.general_params.episodes else "It is done"
-                note(f"Nothing to train in {run.folder}. {why}, after {first - 1} episodes.")
+            yield from _episodes(run, env, agent, recorder)
 
 
-def _updating(
-    learner: Learner, recorder: Recorder, edits: dict[str, str]
-) -> AbstractContextManager[None]:
-    """The hand-derived update, for as long as the code that it stands for is the stock code."""
-    recorded = recorder.run.about["edits"]
-    if edits.items() - recorded.items():
-        recorder.record(edits=recorded | edits)
-    if not (isinstance(learner, Agent | PPO) and learner.params.fast_update):
+def _episodes(run: Run, env: VectorEnv, learner: Learner, recorder: Recorder) -> Iterator[Episode]:
+    settings, advisor, before = run.settings, Advisor(run, learner), len(run.history)
+    solved = solved_at(run.scores, run.target)
+    while not (run.is_done or (solved and settings.trainer_params.stop_when_solved)):
+        seen: list[Step] = []
+        seed = episode_seed(settings.general_params.seed, TRAINING, len(run.history) + 1)
+        with seeded(seed), _updating(learner, recorder):
+            last = run.history[-1] if run.history else None
+            episode = train_episode(env, learner, settings, last, seen)
+        recorder.add(episode, np.concatenate([step.states for step in seen]))
+        for kind, text in advisor.after(seen).items():
+            recorder.advise(kind, text)
+        solved = solved_at(run.scores[-WINDOW:], run.target)
+        yield episode
+    if len(run.history) == before:
+        why = "It is done" if run.is_done else "It is solved"
+        note(f"Nothing to train in {run.folder}. {why}, after {before} episodes.")
+
+
+def _differs(run: Run, changes: list[str]) -> str:
+    return f"From episode {len(run.history) + 1} on, the code differs: {', '.join(changes)}."
+
+
+def _updating(learner: Learner, recorder: Recorder) -> AbstractContextManager[None]:
+    """The learner's own update. With `fast_update`, a copy, while the code is the stock code."""
+    run, in_force = recorder.run, heard(type(learner), edits())[0]
+    if changes := [name for name, mark in in_force.items() if run.about["edits"].get(name) != mark]:
+        recorder.record(edits=run.about["edits"] | in_force)  # replaced between two episodes
+        recorder.note(_differs(run, changes))
+    if not (isinstance(learner, Agent) and learner.params.fast_update):
         return nullcontext()
-    if reason := why_autograd(learner, edits):
-        recorder.note(f"Training by autograd, not the faster hand-derived update: {reason}.")
+    if reason := fast.why_not(learner, in_force):
+        recorder.note(f"Training by autograd, though fast_update is set: {reason}.")
         return nullcontext()
-    return by_hand(learner)
-
-
-def _comment(recorder: Recorder, advisor: Advisor, seen: list[Step]) -> None:
-    """After an episode: which settings turn out to have no effect, and why it may be stuck."""
-    run = recorder.run
-    if "unused" not in run.about and not math.isnan(run.history[-1].actor_loss):
-        unused = unused_keys(recorder.learner, run.settings)
-        recorder.record(unused=sorted(unused))
-        if idle := asked_in_vain(run.settings, unused):
-            recorder.note(f"These settings have no effect on this run: {', '.join(idle)}.")
-    for kind, text in advisor.after(seen).items():
-        recorder.advise(kind, text)
+    return fast.standing_in(learner)
 
 
 @one_thread()
+@without_denormals()
 @np.errstate(over="ignore", invalid="ignore")  # reported as `Diverged`
 def train_episode(
     env: VectorEnv,
     learner: Learner,
     settings: Settings,
-    number: int,
-    seconds_before: float = 0.0,
+    last: Episode | None = None,
     seen: list[Step] | None = None,
 ) -> Episode:
-    """Play one episode, learning at every step. Some of its steps are added to `seen`."""
+    """Play the episode after `last`, learning at every step. Some steps are added to `seen`."""
+    number, last_score = (last.episode + 1, last.score) if last else (1, None)
+    seconds, steps, played = (last.seconds, last.steps, 0) if last else (0.0, 0, 0)
     began = time.perf_counter()
 
     def act(states: np.ndarray) -> np.ndarray:
@@ -127,12 +124,13 @@ def train_episode(
 
     def begin(practice: int) -> int:
         seed = episode_seed(settings.general_params.seed, TRAINING, number, practice)
-        learner.begin_episode(seed, pace(settings.trainer_params, number))
+        learner.begin_episode(seed, pace(settings.trainer_params, number, last_score))
         return seed
 
     for practice in range(settings.trainer_params.practice_starts):
         for step in islice(play(env, act, begin(practice + 1)), PRACTICE_STEPS):
             learner.step(step)
+            played += int(step.usable.sum())
         learner.end_episode()
 
     scores = np.zeros(env.num_envs)
@@ -143,6 +141,7 @@ def train_episode(
             if seen is not None:
                 seen.append(step)
         learner.step(step)
+        played += int(step.usable.sum())
         rewards = step.rewards * step.scored
         scores += rewards
         mean_rewards.append(rewards.sum() / len(rewards))
@@ -154,24 +153,17 @@ def train_episode(
         raise Diverged
     critic_loss, actor_loss = (float(np.mean(each)) if each else math.nan for each in losses)
     # Probes from the first half only: later returns are cut short by the time limit.
-    returns = discounted(mean_rewards, settings.agent_params.gamma)[::PROBE_EVERY]
+    returns = discounted(np.array(mean_rewards), settings.agent_params.gamma)[::PROBE_EVERY]
     half = (len(returns) + 1) // 2
     return Episode(
         episode=number,
         score=float(scores.mean()),
-        seconds=round(seconds_before + time.perf_counter() - began, 3),
+        seconds=round(seconds + time.perf_counter() - began, 3),
         lowest=float(scores.min()),
         highest=float(scores.max()),
         critic_loss=critic_loss,
         actor_loss=actor_loss,
         estimate=float(np.mean(estimates[:half])),
         earned=float(np.mean(returns[:half])),
+        steps=None if steps is None else steps + played,
     )
-
-
-def discounted(rewards: list[float], gamma: float) -> list[float]:
-    """The discounted return from each step on."""
-    returns = list(rewards)
-    for t in reversed(range(len(returns) - 1)):
-        returns[t] += gamma * returns[t + 1]
-    return returns

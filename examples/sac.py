@@ -4,7 +4,6 @@ ddpg train --learner examples/sac.py:SAC
 """
 
 import math
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -39,8 +38,8 @@ class RandomActor(Actor):
 class SAC(TwinCritics):
     """A random actor is paid for its entropy too, at a rate that holds the entropy to a target."""
 
-    # Its own draws find the goal later than strong noise does, so it needs full updates for longer.
-    defaults: ClassVar = {"late_after": 12}
+    ignores = ("noise", "noise_sigma", "ou_theta", "ou_dt", "noise_decay", "noise_floor")
+    ignores += ("noise_half_life", "tanh_penalty")
 
     class Keys(TwinCritics.Keys):
         temperature: float = 0.01  # that rate, at the start

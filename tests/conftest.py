@@ -58,5 +58,6 @@ def shell(capsys, tmp_path, monkeypatch):
 def project(tmp_path):
     """A copy of the project to run the notebook in. It uses this checkout's compiled `ddpg`."""
     folder = copy_project(tmp_path / "project")
-    shutil.rmtree(folder / "ddpg")
+    for package in ("ddpg", "unity_reacher"):
+        shutil.rmtree(folder / package)
     return folder

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from ddpg import Run, load_settings, make_env, train
-from ddpg.envs import fitted, task_of
 from ddpg.envs.episodes import Step, play
 from ddpg.evaluation import random_policy
+from ddpg.own.loading import resolve
+from ddpg.resolving import opened
 from ddpg.settings.schedules import Pace
-from ddpg.variants.own import resolve
-from ddpg.variants.table import make_learner, suited
+from ddpg.variants.table import make_learner
 
 ROOT = Path(__file__).parent.parent
 SHIPPED = ROOT / "checkpoint_actor.pth"
@@ -50,9 +50,8 @@ def contents(folder):
 
 def learner_for(settings, learner=None):
     own = resolve(learner)
-    settings = suited(settings, own)
-    task = task_of(make_env(settings), settings)
-    return make_learner(fitted(settings, task), task, own)
+    with opened(settings, own) as (settings, _, task):
+        return make_learner(settings, task, own)
 
 
 def filled(learner=None, **changes):

@@ -49,7 +49,7 @@ class Arms:
         self.arms, self.parameters = arms, {"goal_size": 5.0, "goal_speed": 1.0}
 
     def reset(self, rng):
-        from ddpg.envs.reacher import VectorReacher
+        from unity_reacher.simulator.env import VectorReacher
 
         self.env = VectorReacher(self.arms, **self.parameters)
         self.env.np_random = rng
@@ -136,7 +136,7 @@ def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene
     if not port:
         time.sleep(600)  # it plays by itself
     world = globals()[task](arms)
-    message = runpy.run_path(ROOT / "ddpg/envs/unity/messages.py")["classes"]()["UnityMessage"]
+    message = runpy.run_path(ROOT / "unity_reacher/builds/messages.py")["classes"]()["UnityMessage"]
     call = grpc.insecure_channel(f"localhost:{port}").unary_unary(
         f"/communicator_objects.UnityToExternal{'Proto' * released}/Exchange",
         message.SerializeToString,

@@ -88,12 +88,12 @@ def test_a_fall_needs_a_real_peak():
 @pytest.mark.parametrize("study", ["default", "presets", "algorithms", "sprint", "hard"])
 def test_the_healthy_presets_got_none(study, tmp_path):
     results = Results.read(ROOT / "studies" / study)
-    assert results.format == 2  # which records advice
+    assert results.format >= 2  # which records advice
     assert [note for note in results.notes if ", seed " in note] == []
     jobs = read_plan(ROOT / "studies" / f"{study}.json", tmp_path).jobs
     for job, trial in zip(jobs, results.trials, strict=True):
         p = job.settings.trainer_params
-        if job.settings.agent_params.algorithm != "ppo":
+        if p.late_after is not None:
             assert not slowed_too_soon(trial.scores[: p.late_after + 2], p)
 
 

@@ -17,10 +17,10 @@ from torch import nn
 from benchmarks.fidelity import layered_policy
 from benchmarks.layouts import LAYOUTS, as_policy, reference_actor, series, state
 from ddpg import UserError, evaluate, load_actor
-from ddpg.envs.reacher import VectorReacher
+from ddpg.grading.foreign import trials
+from ddpg.grading.foreign.layers import ACTIVATIONS
 from ddpg.runs import tensors
-from ddpg.runs.foreign import trials
-from ddpg.runs.foreign.layers import ACTIVATIONS
+from unity_reacher.simulator.env import VectorReacher
 
 STATES = np.random.default_rng(0).normal(size=(9, 33)).astype(np.float32)
 

@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT
 
 from ddpg import UserError
-from ddpg.support import compiling
+from unity_reacher import compiling
 
 SOURCES = {
     "limits": "LIMIT, STEP, OTHER = 10, (1, 2), 0",
@@ -24,7 +24,7 @@ def part(x):
 def unused(): return 1
 """,
     "main": """
-from ddpg.support.compiling import compiled
+from unity_reacher.compiling import compiled
 from .limits import LIMIT
 from .parts import part
 @compiled()
@@ -88,11 +88,11 @@ def test_exactly_the_edits_that_reach_a_kernel_compile_it_again(package, file, o
 
 def test_an_edit_to_the_algebra_alone_reaches_the_physics(package):
     def fingerprint():
-        return compiling.fingerprint(imported("envs.reacher.physics", "step"))
+        return compiling.fingerprint(imported("simulator.physics", "step"))
 
     left_out = shutil.ignore_patterns("__*__*")
-    shutil.copytree(ROOT / "ddpg", package, ignore=left_out, dirs_exist_ok=True)
-    before, algebra = fingerprint(), package / "envs" / "reacher" / "algebra.py"
+    shutil.copytree(ROOT / "unity_reacher", package, ignore=left_out, dirs_exist_ok=True)
+    before, algebra = fingerprint(), package / "simulator" / "algebra.py"
     assert fingerprint() == before
     algebra.write_text(algebra.read_text().replace("a[0] * b[0] +", "a[0] * b[0] -"))
     assert fingerprint() != before

@@ -11,10 +11,10 @@ from helpers import ROOT, learner_for
 from nbclient import NotebookClient
 
 from ddpg import Run, evaluate, load_actor, load_settings, make_env, run_study, train
+from ddpg.checkpoints import load_critic
 from ddpg.envs.episodes import Step, play
 from ddpg.evaluation import random_policy
 from ddpg.runs import format_1
-from ddpg.runs.weights import load_critic
 from ddpg.settings.schedules import Pace
 from ddpg.study import Results
 from ddpg.study.plan import read_plan
@@ -78,7 +78,7 @@ def test_its_scores_survive_a_spreadsheet(tmp_path):
     header, row = (folder / "scores.csv").read_text().splitlines()
     text = "\r\n".join([header, "2" + row[1:], row, "," * 8]).replace(",", ";").replace(".", ",")
     (folder / "scores.csv").write_text(text, "utf-8-sig")
-    assert Run(folder).history == [first, first._replace(episode=2)]
+    assert Run(folder).history == [first, first._replace(episode=2, steps=2002)]
 
 
 def test_the_shipped_checkpoint_gives_its_stored_actions(expected):

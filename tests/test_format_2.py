@@ -3,6 +3,7 @@
 import json
 import shutil
 from importlib import import_module
+from unittest import mock
 
 import nbformat
 import numpy as np
@@ -12,11 +13,11 @@ from helpers import ROOT, learner_for
 from nbclient import NotebookClient
 
 import ddpg
-from ddpg import Run, load_actor, make_env, run_study, train, write_report
+from ddpg import Run, load_actor, make_env, run_study, train, training, write_report
 from ddpg.envs.episodes import Step, play
 from ddpg.evaluation import random_policy
 from ddpg.runs.state import Restore
-from ddpg.settings.schedules import Pace
+from ddpg.settings.schedules import Pace, pace
 from ddpg.study import Results
 from ddpg.study.plan import read_plan
 
@@ -139,3 +140,25 @@ def test_the_notebooks_code_runs(project):
     assert len(list(project.glob("runs/*/run.json"))) == 2
     assert len(list(project.glob("runs/*/report/Report.md"))) == 1
     assert "Not solved yet" in json.dumps(notebook)
+
+
+def test_episodes_that_it_wrote_past_its_saved_state_stand(tmp_path, capsys):
+    run = Run(shutil.copytree(STORED / "interrupted", tmp_path / "run"))
+    before, weights, started = list(run.history), torch.load(run.checkpoint, weights_only=True), []
+    usual = training.train_episode
+
+    def episode(env, learner, *rest):
+        started.append(learner.actor.fc1.weight.clone())
+        return usual(env, learner, *rest)
+
+    with mock.patch.object(training, "train_episode", episode):
+        assert [each.episode for each in train(run)] == [4, 5]
+    assert Run(run).history[:3] == before
+    assert torch.equal(started[0], weights["fc1.weight"])
+    assert "last saved at episode 1" in capsys.readouterr().err
+
+
+def test_a_stored_run_keeps_its_cut_after_episode_6():
+    params = Run(STORED / "default").settings.trainer_params
+    assert [pace(params, n, 0.0).updates_per_step for n in (6, 7)] == [0.05, 0.05 * 0.04]
+    assert pace(params, 2, 39.0).updates_per_step == 0.05

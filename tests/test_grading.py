@@ -10,10 +10,9 @@ from helpers import ROOT, SHIPPED
 from torch import nn
 
 from benchmarks.layouts import LAYOUTS, q_critic, reference_actor
-from ddpg import UserError, evaluate, grading
-from ddpg.grading import grade
-from ddpg.runs import finding
-from ddpg.runs.finding import find_checkpoints
+from ddpg import UserError, evaluate
+from ddpg.grading import finding, grade, table
+from ddpg.grading.finding import find_checkpoints
 
 STORED = ROOT / "tests" / "format_1"
 
@@ -117,10 +116,10 @@ def test_names_stay_text(shell):
 
 
 def test_an_unforeseen_failure_costs_only_its_own_row(tmp_path, monkeypatch):
-    def fragile(path, load=grading.load_actor, **reading):
+    def fragile(path, load=table.load_actor, **reading):
         return 1 / 0 if path.name == "a.pth" else load(path, **reading)
 
-    monkeypatch.setattr(grading, "load_actor", fragile)
+    monkeypatch.setattr(table, "load_actor", fragile)
     first, second = grade([put(tmp_path / "a.pth"), put(tmp_path / "b.pth")]).rows
     assert "ZeroDivisionError" in first.remark
     assert second.reaches_target

@@ -75,7 +75,7 @@ def installed(url, wheel, extras, venv):
     for top in {file.parts[0] for package in packages for file in package.files}:
         if top not in ("..", "__pycache__"):
             (site(venv) / top).symlink_to(Path(sysconfig.get_path("purelib"), top))
-    for kernel in (ROOT / "ddpg").rglob("*.nb[ic]"):  # to spare compiling them again
+    for kernel in (ROOT / "unity_reacher").rglob("*.nb[ic]"):  # to spare compiling them again
         shutil.copy(kernel, site(venv) / kernel.relative_to(ROOT))
     return venv / "bin" / "ddpg", venv / "bin" / "python"
 

@@ -15,10 +15,9 @@ from ddpg.buffer import Batch
 from ddpg.envs.episodes import Step, play
 from ddpg.runs.state import Capture, Restore
 from ddpg.settings.schedules import Pace
-from ddpg.support.adam import Adam
 from ddpg.training import train_episode
 from ddpg.variants.fast.update import by_hand
-from ddpg.variants.ppo import Sample, advantages, clipped_loss
+from ddpg.variants.ppo import advantages, clipped_loss
 
 
 class Steady(gymnasium.Env):
@@ -46,17 +45,20 @@ gymnasium.register("TrueEnd-v0", Steady, kwargs={"terminates": True})
 
 
 @pytest.mark.parametrize(("name", "value"), [("TimeLimit-v0", 5), ("TrueEnd-v0", 1 / 0.6)])
-@pytest.mark.parametrize("learner", [{}, {"algorithm": "ppo", "gae_lambda": 0, "epochs": 2}])
-@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize(
+    "learner", [{}, {"fast_update": True}, {"algorithm": "ppo", "gae_lambda": 0, "epochs": 2}]
+)
 @pytest.mark.slow
-def test_values_bootstrap_through_time_limits_only(fast, learner, name, value):
+def test_values_bootstrap_through_time_limits_only(learner, name, value):
     steady = {"gamma": 0.8, "reward_scale": 1, "critic_lr": 0.02, "lr_decay": 0.99, "tau": 0.5}
-    every_step = {"updates_per_step": 1, "late_updates": 1, "rollout_steps": 2}
+    every_step = {"updates_per_step": 1, "warmup_steps": 0, "rollout_steps": 2}
     settings = tiny(gym_id=name, **steady, **every_step, **learner)
     env = make_env(settings)
     agent = learner_for(settings)
-    with by_hand(agent) if fast else nullcontext():
-        episodes = [train_episode(env, agent, settings, number) for number in range(1, 300)]
+    episodes = [None]
+    with by_hand(agent) if agent.params.fast_update else nullcontext():
+        for _ in range(300):
+            episodes.append(train_episode(env, agent, settings, episodes[-1]))
     assert episodes[-1].estimate == pytest.approx(value, rel=0.06)
     assert episodes[-1].earned == pytest.approx(1.8)
 
@@ -160,51 +162,6 @@ def test_the_fast_update_keeps_autograds_parameters_over_many_steps(recipe):
         assert (flat(plain, part) - flat(fast, part)).norm() < 0.02 * moved
 
 
-PPO_RECIPES = [
-    {"preset": "ppo"},
-    {"preset": "ppo", "max_grad_norm": 1000, "weight_decay": 0.01, "clip_range": 0.05},
-    {"algorithm": "ppo", "actor_layers": [7], "critic_layers": [9], "max_grad_norm": 0.01},
-]
-
-
-@pytest.mark.parametrize("recipe", PPO_RECIPES)
-def test_fast_ppo_has_autograds_gradients_with_ratios_on_both_sides_of_the_clip(recipe):
-    plain, fast = (learner_for(load_settings(**recipe)) for _ in range(2))
-    rng, gaps = np.random.default_rng(0), []
-    with torch.no_grad():  # so that some spreads are at their limit of 1
-        fast.actor.log_std.bias.zero_()
-    for rows in rng.integers(20, 200, 20):
-        Restore(plain, deepcopy(Capture(fast).tree))
-        states, actions = (rng.standard_normal((rows, n), np.float32) for n in (33, 4))
-        log_p = plain.log_p(plain.tensor(states), plain.tensor(actions)).detach().numpy()
-        shift, advantage, returns = rng.standard_normal((3, rows), np.float32)
-        sample = Sample(states, actions, log_p + 0.3 * shift, advantage, returns)
-        plain.improve(sample)
-        with by_hand(fast):
-            fast.improve(sample)
-            pairs = zip(gradients(plain), gradients(fast), strict=True)
-        gaps.append(max((a - b).norm() / a.norm() for a, b in pairs))
-    assert np.quantile(gaps, 0.8) < 1e-4
-    assert max(gaps) < 0.1
-    assert fast.critic_losses == pytest.approx(plain.critic_losses, rel=1e-4)
-    assert fast.actor_losses == pytest.approx(plain.actor_losses, rel=1e-3, abs=1e-5)
-
-
-@pytest.mark.parametrize("recipe", PPO_RECIPES)
-def test_fast_ppo_acts_and_learns_as_autograd_does_over_whole_rollouts(recipe):
-    gentle = {"actor_lr": 1e-5, "critic_lr": 1e-5, "rollout_steps": 11, "batch_size": 80}
-    settings = load_settings(**recipe | gentle, goal_size=12)
-    start, plain, fast = (learner_for(settings) for _ in range(3))
-    with by_hand(fast):
-        for step in islice(play(make_env(settings), plain.act, 0), 35):
-            np.testing.assert_allclose(fast.act(step.states), step.actions, atol=1e-3)
-            plain.step(step), fast.step(step)
-    assert len(fast.actor_losses) == 3 * 5 * 3
-    for part in ("actor", "critic"):
-        before, a, b = (flat(each, part) for each in (start, plain, fast))
-        assert (a - b).norm() < 0.02 * (a - before).norm()
-
-
 def test_weight_decay_shrinks_the_critic_alone():
     usual, decayed = filled(actor_every=1), filled(actor_every=1, weight_decay=1)
     learn(usual, 30), learn(decayed, 30)
@@ -255,20 +212,6 @@ def test_mirrored_replay_keeps_four_images_of_each_step():
     assert (images[:, 0].reshape(1200, -1) == plain.rows[:1200]).all()
     assert (np.abs(images) == np.abs(images[:, :1])).all()
     assert len(np.unique(images[-1, :, 0], axis=0)) == 4
-
-
-def test_our_adam_takes_the_steps_of_torchs():
-    def stepped(kind):
-        weights = torch.nn.Parameter(torch.linspace(-1, 1, 7))
-        optimizer = kind([weights], 0.1, weight_decay=0.01, fused=True)
-        for _ in range(3):
-            optimizer.zero_grad()
-            weights.sin().sum().backward()
-            optimizer.step()
-            optimizer.load_state_dict(optimizer.state_dict())
-        return weights.tolist()
-
-    assert stepped(Adam) == stepped(torch.optim.Adam)
 
 
 @pytest.mark.parametrize(

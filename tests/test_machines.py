@@ -10,8 +10,9 @@ import psutil
 import pytest
 from helpers import ROOT, python
 
-from ddpg.support import files, memory
+from ddpg.support import memory
 from tools import supported
+from unity_reacher import paths
 
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="these limits are Linux's")
 
@@ -66,8 +67,8 @@ def test_run_sh_refuses_before_it_makes_anything(tmp_path):
     ],
 )
 def test_a_hint_quotes_its_path_for_the_systems_shell(monkeypatch, system, path, word):
-    monkeypatch.setattr(files, "os", SimpleNamespace(name=system))
-    assert files.quoted(path) == word
+    monkeypatch.setattr(paths, "os", SimpleNamespace(name=system))
+    assert paths.quoted(path) == word
 
 
 @pytest.mark.slow

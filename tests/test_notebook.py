@@ -50,7 +50,7 @@ def execute(project, notebook, **options):
 
 def of_the_run(name):
     """Leaves out the cells that do not depend on the settings."""
-    return not name.startswith(("study-", "presets", "train-own"))
+    return not name.startswith(("study-", "presets", "train-own", "inline"))
 
 
 def configure(project, settings):
@@ -74,7 +74,8 @@ def test_a_short_run_with_every_cell_run_twice_touches_only_runs(project):
     assert "Not solved yet" in shown["verdictb"]
     assert "Solved at" not in str(shown)
     assert [run.about["learner"]["name"] for run in own] == ["Huber"] * 2
-    assert "Huber is your own learner" in shown["train-ownb"]
+    assert shown["inlineb"] == shown["inlinea"]
+    assert shown["inlineb"].startswith("episode 1: ")
     assert all(run.folder.name in shown["compareb"] for run in (second, own[1]))
     assert "Not solved yet" in (second.folder / "report" / "Report.md").read_text()
     assert published(project) == before
@@ -109,7 +110,9 @@ def test_it_fits_another_learner_on_another_task(project):
 def test_a_test_shows_only_its_checkpoint(project):
     weak = project / docs.PUBLISHED / "snapshots" / "untrained.pth"
     configure(project, load_settings(mode="test", checkpoint=weak, arms=3))
-    shown = execute(project, shortened(project, lambda n: of_the_run(n) or n == "train-own"))
+    shown = execute(
+        project, shortened(project, lambda n: of_the_run(n) or n == "train-own", "inline")
+    )
     assert shown["test"].startswith("score 0.")
     assert "untrained.pth 0." in shown["snapshots"]
     assert not shown.keys() & {"train", "curve", "losses", "train-own", "report"}
@@ -146,7 +149,7 @@ def test_an_interrupt_keeps_the_run_and_resume_continues_it(project):
     threading.Thread(target=interrupt, daemon=True).start()
     few = {"imports", "settings", "train", "verdict", "curve", "test"}.__contains__
     shown = execute(project, shortened(project, few))
-    assert "Interrupted. To go on, set RESUME" in shown["train"]
+    assert "Interrupted. To go on: widgets.train_live(ddpg.Run(" in shown["train"]
     kept = Run(project / "mine").scores
     assert 3 <= len(kept) < 5000
     assert f"there are {len(kept)}" in shown["verdict"] or len(kept) >= 100

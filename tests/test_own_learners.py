@@ -3,6 +3,7 @@
 import json
 import random
 from collections import deque, namedtuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ from torch import nn
 from ddpg import Run, UserError, evaluate, load_actor, train
 from ddpg.agent import Agent
 from ddpg.buffer import Batch
+from ddpg.own import loading as own
 from ddpg.runs import tensors
 from ddpg.runs.state import Capture, Restore
-from ddpg.variants import own
+from ddpg.show.report.sections import hyperparameters
 
 EXAMPLES = {
     name: f"{ROOT}/examples/{name.lower()}.py:{name}" for name in ("Prioritised", "D4PG", "SAC")
@@ -87,7 +89,7 @@ def test_its_keys_are_checked_and_stored(tmp_path):
     run = trained(tmp_path / "a", Everything, episodes=1, learner_params={"width": 7})
     assert Run(run).settings.learner_params == {"width": 7}
     assert load_actor(run).network[0].out_features == 7
-    assert {"buffer_size", "actor_layers"} <= set(run.about["unused"])
+    assert {"buffer_size", "actor_layers"} <= set(run.about["unsure"])
     for learner, keys, words in [
         (Everything, {"widht": 7}, "has no key 'widht'. Its keys: width"),
         (Everything, {"width": "wide"}, "learner_params.width"),
@@ -99,6 +101,7 @@ def test_its_keys_are_checked_and_stored(tmp_path):
 
 
 MINE = """
+from functools import partial
 from pathlib import Path
 from torch import nn
 from ddpg.agent import Agent
@@ -121,7 +124,7 @@ def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
     code, _, said = shell(
         "train", *named, *SMALL, "--key", "width=6", "--episodes", 1, "--out", "r"
     )
-    assert (code, said.count("Mine is your own learner")) == (0, 1)
+    assert code == 0
     Path("ran").unlink()
     monkeypatch.setattr("ddpg.runs.weights.NAMED", {})  # as in a new process
     for command in (["test", "r"], ["train", "--resume", "r", "--episodes", 2]):
@@ -278,3 +281,106 @@ def test_a_run_keeps_our_learner_too(tmp_path):
     list(train(Run.new(tiny(out=tmp_path, episodes=1))))
     with pytest.raises(UserError, match="trained without Everything"):
         list(train(Run(tmp_path), 2, Everything))
+
+
+class Misspelt(Agent):
+    def critic_los(self, batch):
+        return self.td_errors(batch)
+
+    def td_errors(self, batch):  # a helper, whose name is near one of ours
+        return self.td_error(batch)
+
+
+def test_a_misspelt_method_gets_a_note(tmp_path, capsys):
+    trained(tmp_path, Misspelt, episodes=1)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "never calls Misspelt.critic_los. Is it meant to be critic_loss?" in line
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "words"),
+    [
+        ("critic_loss", lambda self, b: self.td_error(b) ** 2, r"shape \(16,\): take its .mean"),
+        ("actor_loss", lambda self, b: None, "returned None"),
+        ("actor_loss", lambda self, b: b.rewards.mean(), "depends on no weight"),
+    ],
+)
+def test_a_loss_that_cannot_be_descended_is_named_in_one_line(tmp_path, method, body, words):
+    with pytest.raises(UserError, match=rf"^Mine\.{method} .*{words}.*$"):
+        trained(tmp_path, type("Mine", (Agent,), {method: body}))
+
+
+def test_its_step_gets_the_step_that_was_played_and_its_buffer_the_mirrors():
+    class Watching(Agent):
+        def step(self, step):
+            self.rows_seen = len(step.states)
+            self.buffer.add(step)
+
+    agent = filled(Watching)
+    assert (agent.rows_seen, len(agent.buffer)) == (20, 4 * 20 * 60)
+
+
+def test_a_setting_that_it_may_read_is_never_called_idle(tmp_path, capsys):
+    class Reader(Agent):
+        def __init__(self, settings, task):
+            super().__init__(settings, task)
+            self.rate, self.limit = settings.agent_params.tau, settings.agent_params.max_grad_norm
+
+        def soft_update(self):
+            pass
+
+    class Declaring(Reader):
+        reads, ignores = ("max_grad_norm",), ("tau",)
+
+    changes = {"episodes": 1, "tau": 0.5, "max_grad_norm": 2}
+    run = trained(tmp_path / "a", Reader, **changes)
+    assert capsys.readouterr().err.endswith("only if your code reads them: tau, max_grad_norm.\n")
+    assert "| tau | 0.5 |" in hyperparameters(run).partition("count only where")[2]
+    run = trained(tmp_path / "b", Declaring, **changes)
+    assert capsys.readouterr().err.endswith("no effect on this run: tau.\n")
+    assert "| tau |" not in hyperparameters(run)
+    assert "count only where" not in hyperparameters(run)
+
+
+class Halver:
+    def __init__(self):
+        self.share = 1.0
+
+    def __call__(self):
+        self.share *= 0.5
+        return self.share
+
+
+class Annealing(Agent):
+    def __init__(self, settings, task):
+        super().__init__(settings, task)
+        self.halver, self.twice = Halver(), lambda: 2 * self.steps
+
+    def end_episode(self):
+        self.params.tau *= 0.5
+        self.params.reward_scale = 10 * self.halver()
+
+
+def test_settings_that_it_changes_and_its_callable_objects_resume(tmp_path, capsys):
+    whole = trained(tmp_path / "whole", Annealing, episodes=2, goal_size=12)
+    part = trained(tmp_path / "part", Annealing, episodes=1, goal_size=12)
+    list(train(Run(part), 2, Annealing))
+    assert outcome(part) == outcome(whole)
+    assert "cannot be saved" not in capsys.readouterr().err
+
+
+def test_state_in_a_closure_or_a_librarys_callable_is_named():
+    agent, counts = filled(), []
+    agent.count, agent.next = lambda: counts.append(1), partial(next, iter(range(9)))
+    assert Capture(agent).lost == {"count": "function", "next": "partial"}
+
+
+def test_a_target_keeps_the_mode_that_it_is_given():
+    class Dropping(Agent):
+        def __init__(self, settings, task):
+            super().__init__(settings, task)
+            self.target_critic.train()
+
+    usual, dropping = filled(), filled(Dropping)
+    learn(usual, 2), learn(dropping, 2)
+    assert (usual.target_critic.training, dropping.target_critic.training) == (False, True)

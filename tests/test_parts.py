@@ -10,11 +10,11 @@ from scipy import signal
 
 from ddpg import load_settings, make_env
 from ddpg.buffer import ReplayBuffer
-from ddpg.envs.reacher.scene import landmarks
 from ddpg.inputs import Inputs, hand_to_goal
 from ddpg.noise import GaussianNoise, OUNoise
 from ddpg.settings.schedules import Pace
 from ddpg.variants.noises import PinkNoise
+from unity_reacher.drawing.scene import landmarks
 
 
 def shapes(network):

@@ -16,9 +16,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ddpg import UserError, load_actor
-from ddpg.envs.reacher import VectorReacher, physics
 from ddpg.show.replay.playground import FARTHEST, Move, Playground
 from ddpg.show.replay.server import Server
+from unity_reacher.simulator import physics
+from unity_reacher.simulator.env import VectorReacher
 
 RUN = ROOT / "tests" / "format_1" / "default"
 START = physics.at_rest(np.array([40]), np.array([1.0]))[0].tolist()

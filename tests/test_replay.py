@@ -13,10 +13,10 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageColor, ImageSequence
 
 from ddpg import UserError, evaluate
-from ddpg.envs.reacher import scene
 from ddpg.show.replay import Replay, critic
 from ddpg.show.replay.animation import ARM_SIZE, HEADER
 from ddpg.show.replay.page import packed
+from unity_reacher.drawing import scene
 
 UNTRAINED = ROOT / "tests" / "format_1" / "default" / "snapshots" / "untrained.pth"
 

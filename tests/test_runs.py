@@ -140,7 +140,9 @@ def test_divergence_gives_advice_and_keeps_good_weights(tmp_path, monkeypatch, f
     good = outcome(trained(tmp_path / "good", episodes=2, fast_update=fast_update))
     usual = training.pace
     monkeypatch.setattr(
-        training, "pace", lambda p, n: usual(p, n)._replace(lr_scale=1e30) if n > 2 else usual(p, n)
+        training,
+        "pace",
+        lambda p, n, s: usual(p, n, s)._replace(**{"lr_scale": 1e30} if n > 2 else {}),
     )
     with pytest.raises(UserError, match=r"diverged.*lower actor_lr"):
         trained(tmp_path / "bad", fast_update=fast_update)
@@ -150,7 +152,8 @@ def test_divergence_gives_advice_and_keeps_good_weights(tmp_path, monkeypatch, f
 def scripted(monkeypatch, scores):
     """Episodes with these scores, each of which writes its number in the actor."""
 
-    def episode(env, learner, settings, number, seconds, seen):
+    def episode(env, learner, settings, last, seen):
+        number = last.episode + 1 if last else 1
         seen.append(next(play(env, learner.act, 0)))
         torch.nn.init.constant_(learner.actor.fc1.bias, number)
         return training.Episode(number, scores[number - 1], *[1.0] * 7)
@@ -196,6 +199,6 @@ def test_the_process_keeps_its_threads_and_random_state(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     trained(tmp_path, episodes=1)
-    (tmp_path / "run.json").write_text('{"format": 3, "environment": ""}')
+    (tmp_path / "run.json").write_text('{"format": 4, "environment": ""}')
     with pytest.raises(UserError, match="upgrade ddpg"):
         Run(tmp_path)

@@ -4,15 +4,18 @@ from pathlib import Path
 import hypothesis
 import pytest
 import torch
-from helpers import ROOT, SHIPPED, TINY, python
+from helpers import ROOT, SHIPPED, TINY, python, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import Run, UserError, load_settings
+from ddpg import Run, UserError, load_settings, train
+from ddpg.agent import Agent
+from ddpg.resolving import opened
 from ddpg.settings.presets import PRESETS
 from ddpg.settings.schedules import Pace, pace
 from ddpg.settings.schema import FIELDS
 
+LONG = ROOT / "tests" / "format_2" / "settings.json"
 SMALL = ["--arms", 2, "--actor-layers", 8, "--critic-layers", 8, "--updates-per-step", 0.02]
 
 
@@ -148,10 +151,64 @@ def test_a_real_shell_shows_no_traceback(tmp_path):
 
 
 @pytest.mark.parametrize("changes", [{"algorithm": "ppo"}, {"gym_id": "Pendulum-v1"}, {"tau": 1}])
-def test_the_shipped_file_asks_for_nothing(changes):
-    with_file, without = (load_settings(f, **changes) for f in (ROOT / "settings.json", None))
-    assert with_file.flat(given_only=True) == without.flat(given_only=True) == changes
+@pytest.mark.parametrize("file", [ROOT / "settings.json", LONG])
+def test_a_shipped_file_asks_for_nothing(file, changes):
+    with_file, without = (load_settings(f, mode="train", **changes) for f in (file, None))
+    assert with_file.flat(given_only=True) == without.flat(given_only=True)
     assert with_file.agent_params == without.agent_params
+    assert with_file.trainer_params == without.trainer_params
+
+
+def test_a_copy_of_the_released_long_file_asks_for_what_was_changed_in_it(tmp_path):
+    content = json.loads(LONG.read_text()) | {"preset": "classic"}
+    content["agent_params"] |= {"tau": 0.5, "warmup_updates": True}
+    del content["env_params"]["window"]
+    (tmp_path / "s.json").write_text(json.dumps(content))
+    found = load_settings(tmp_path / "s.json").flat()
+    wanted = {"gamma": 0.99, "tau": 0.5, "warmup_updates": True, "late_after": None}
+    assert wanted.items() <= found.items()
+
+
+@pytest.mark.parametrize("length", ["short", "every key", "a stored run's"])
+def test_in_any_other_file_a_written_key_wins(tmp_path, length):
+    content = {
+        "short": {"agent_params": {"gamma": 0.92}},
+        "every key": load_settings().model_dump(mode="json"),
+        "a stored run's": json.loads((LONG.parent / "default" / "settings.json").read_text()),
+    }[length]
+    (tmp_path / "s.json").write_text(json.dumps(content | {"preset": "classic"}))
+    assert load_settings(tmp_path / "s.json").agent_params.gamma == 0.92
+    assert load_settings(tmp_path / "s.json", gym_id="Pendulum-v1").agent_params.gamma == 0.92
+    assert load_settings(tmp_path / "s.json", "classic").agent_params.gamma == 0.99
+
+
+@pytest.mark.parametrize(
+    ("changes", "scores", "updates"),
+    [
+        ({}, [None, 37.9, 38, 39, 20], [1, 1, 0.04, 0.04, 1]),
+        ({"rest_at": 10, "late_updates": 0.5}, [None, 9, 10], [1, 1, 0.5]),
+        ({"rest_at": None}, [None, 40], [1, 1]),
+        ({"late_after": 2}, [None, 39, 0, 39], [1, 1, 0.04, 0.04]),
+        ({"gym_id": "Pendulum-v1"}, [None, 1e6], [1, 1]),
+    ],
+)
+def test_it_rests_only_while_the_task_is_learned(changes, scores, updates):
+    with opened(load_settings(**changes)) as (settings, _, _):
+        paces = [pace(settings.trainer_params, n, score) for n, score in enumerate(scores, 1)]
+    assert [each.updates_per_step for each in paces] == updates
+
+
+def test_training_rests_by_the_score_before_it_also_across_a_resume(tmp_path):
+    counts = []
+
+    class Counting(Agent):
+        def end_episode(self):
+            counts.append(len(self.critic_losses))
+
+    run = trained(tmp_path, Counting, episodes=1, goal_size=100, late_updates=0.2)
+    list(train(Run(run), 2, Counting))
+    assert run.scores[0] > 38
+    assert counts == [50, 10]
 
 
 def test_a_file_may_name_a_preset_and_numbers_may_have_exponents(tmp_path):

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from ddpg import UserError, evaluate, load_actor
 from ddpg.envs.episodes import Step, play
-from ddpg.envs.reacher.env import VectorReacher
-from ddpg.envs.reacher.fidelity import against_recording, predict
-from ddpg.envs.reacher.mirrors import with_mirror_images
-from ddpg.envs.reacher.scene import landmarks
+from ddpg.envs.fidelity import against_recording, predict
 from ddpg.evaluation import random_policy
+from ddpg.variants.replay import with_mirror_images
+from unity_reacher.drawing.scene import landmarks
+from unity_reacher.simulator.env import VectorReacher
 
 ID = "ddpg:UnityReacher-v0"
 

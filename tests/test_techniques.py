@@ -8,10 +8,10 @@ from helpers import SHIPPED, filled, tiny, trained
 
 from ddpg import UserError, load_actor, load_settings, make_env
 from ddpg.envs.episodes import Step, play
-from ddpg.envs.reacher.features import GOAL
-from ddpg.envs.reacher.physics import GOAL_SPEED
-from ddpg.envs.reacher.relabelling import bearing, give_goals
 from ddpg.settings.schedules import Pace
+from unity_reacher.simulator.features import GOAL
+from unity_reacher.simulator.physics import GOAL_SPEED
+from unity_reacher.simulator.relabelling import bearing, give_goals
 
 
 @pytest.mark.parametrize(("size", "speed"), [(5, 1), (2, 3)])
@@ -37,9 +37,9 @@ def test_a_relabelled_step_is_what_the_simulator_gives_for_that_goal(size, speed
 
 def test_only_the_share_is_relabelled_and_the_buffer_keeps_what_happened():
     agent = filled(relabel=0.25, goal_speed=0.5)
-    before, sample = agent.buffer.rows.copy(), agent.buffer.sample(128)
-    states = sample.states.copy()
-    differs = agent.relabelled(sample).states != states
+    before, agent.buffer.choose = agent.buffer.rows.copy(), np.arange
+    sample = agent.buffer.sample(128)
+    differs = sample.states != before[:128, :33]
     assert list(np.flatnonzero(differs.any(1))) == list(range(32))
     assert list(np.flatnonzero(differs.any(0))) == [GOAL, GOAL + 2, GOAL_SPEED]
     assert np.abs(sample.states[:32, GOAL_SPEED]).max() <= 0.5

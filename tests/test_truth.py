@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch import nn
 
 from ddpg import Run, UserError, evaluate, load_actor, load_settings, train
-from ddpg.runs.weights import load_critic
+from ddpg.checkpoints import load_critic
 from ddpg.show.plots import score_curve
 from ddpg.training import Diverged
 
@@ -72,7 +72,8 @@ def test_a_training_files_length_is_not_a_tests(shell):
             "hand_to_goal, goal_size",
         ),
         ({"algorithm": "ppo", "epochs": 1, "batch_size": 500, "tau": 1}, "tau, buffer_size"),
-        ({"norm": "layer"}, "autograd, not the faster hand-derived update: norm is 'layer'"),
+        ({"norm": "layer", "fast_update": True}, "though fast_update is set: norm is 'layer'"),
+        ({"rest_at": 20, "late_after": 3}, "this run: rest_at."),
     ],
 )
 @pytest.mark.slow

@@ -20,8 +20,8 @@ from standin import journal, make_build
 
 from ddpg import UnityEnvironment, UserError, evaluate, make_env
 from ddpg.envs.episodes import play
-from ddpg.envs.unity import library, messages, player
-from ddpg.envs.unity.builds import find_player
+from unity_reacher.builds import library, messages, player
+from unity_reacher.builds.finding import find_player
 
 BRAIN, STILL = "ReacherBrain", np.zeros((20, 4))
 

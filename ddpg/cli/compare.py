@@ -13,7 +13,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: dict[str, Any]) -> int:
-    from ..envs.reacher.fidelity import against_build
+    from ..envs.fidelity import against_build
     from ..evaluation import evaluate
 
     episodes = flags.pop("episodes", 1)

@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
-from ..support.files import user_path, write_atomically
+from unity_reacher.paths import user_path
+
+from ..support.files import write_atomically
 from .flags import READING, add_reading, check_suffix, only
 
 
@@ -18,9 +20,9 @@ def run(flags: dict[str, Any]) -> int:
     file = flags.pop("file")
     check_suffix(file, ".onnx")
 
+    from ..checkpoints import load_actor
     from ..errors import note
     from ..runs.export import to_onnx
-    from ..runs.weights import load_actor
 
     actor = load_actor(flags.pop("run"), **flags)
     write_atomically(file, to_onnx(actor))

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError
 from ..settings.loading import allowed, load_settings
 from ..settings.schema import SECTIONS, Settings
-from ..support.files import user_path
 
 if TYPE_CHECKING:
     from ..runs.actors import SavedActor
@@ -72,8 +73,8 @@ def playing_settings(flags: dict[str, Any]) -> Settings:
 
 def actor_and_settings(flags: dict[str, Any]) -> tuple["SavedActor", Settings]:
     """The checkpoint that the flags name, and where it is to play."""
+    from ..checkpoints import load_actor
     from ..evaluation import settings_for
-    from ..runs.weights import load_actor
 
     reading = {key: flags.pop(key) for key in READING if key in flags}
     settings = playing_settings(flags)

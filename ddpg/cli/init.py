@@ -6,8 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from unity_reacher.paths import quoted, user_path
+
 from ..errors import UserError, note
-from ..support.files import quoted, user_path, write_atomically
+from ..support.files import write_atomically
 from ..support.starter import starter_files
 
 NOTEBOOK = "Continuous_Control.ipynb"

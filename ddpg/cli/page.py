@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
-from ..support.files import user_path, write_atomically
+from unity_reacher.paths import user_path
+
+from ..support.files import write_atomically
 from .flags import check_suffix, only
 
 

@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return command(name or by_mode(flags)).run(flags)
     except (UserError, OSError, MemoryError) as error:
-        own = sys.modules.get("ddpg.variants.own")  # not loaded if no learner was named
+        own = sys.modules.get("ddpg.own.loading")  # not loaded if no learner was named
         if own and not isinstance(error, UserError) and own.arose_in_own_code(error):
             raise
         print(f"error: {error}", file=sys.stderr)

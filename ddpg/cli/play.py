@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..support.files import user_path
+from unity_reacher.paths import user_path
+
 from .flags import READING, add_reading, add_settings, playing_settings
 
 
@@ -25,7 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: dict[str, Any]) -> int:
-    from ..runs.weights import load_actor
+    from ..checkpoints import load_actor
     from ..show.replay.playground import Playground
     from ..show.replay.server import Server
 

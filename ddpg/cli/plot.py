@@ -3,7 +3,9 @@
 import argparse
 from typing import Any
 
-from ..support.files import user_path, write_atomically
+from unity_reacher.paths import user_path
+
+from ..support.files import write_atomically
 from .flags import add_learner, check_suffix, only
 
 
@@ -17,9 +19,9 @@ def run(flags: dict[str, Any]) -> int:
     only(flags, "runs", "file", "learner")
     check_suffix(flags["file"], ".png")
 
+    from ..own.loading import resolve
     from ..show.compare import Comparison
     from ..support.figures import to_png
-    from ..variants.own import resolve
 
     for learner in flags.get("learner", []):
         resolve(learner)

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..support.files import user_path
+from unity_reacher.paths import user_path
+
 from .flags import PLAYING, actor_and_settings, add_checkpoint, add_settings
 
 

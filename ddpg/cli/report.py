@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from ..support.files import user_path
+from unity_reacher.paths import user_path
+
 from .flags import add_learner, only
 
 

@@ -8,8 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError, note
-from ..support.files import user_path
 from .flags import (
     PLAYING,
     READING,
@@ -58,7 +59,7 @@ def _is_class(path: Path, as_json: bool) -> bool:
     """Whether it is a folder of more than one actor under the course's name, and its critic."""
     if not path.is_dir():
         return False
-    from ..runs.finding import find_checkpoints
+    from ..grading.finding import find_checkpoints
     from ..runs.weights import ACTOR_FILE, CRITIC_FILE
 
     if not (path / ACTOR_FILE).exists():

@@ -8,11 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError
 from ..settings.loading import load_settings
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS, OWN
-from ..support.files import quoted, user_path
 from .flags import add_learner, add_settings
 
 
@@ -43,16 +44,15 @@ def run(flags: dict[str, Any]) -> int:
     try:
         with (
             closing(train(chosen, learner=learner)) as training,
-            tqdm(initial=len(chosen.history), unit="episode", **drawing) as bar,
+            tqdm(initial=chosen.progress[0], **drawing) as bar,
         ):
             for episode in training:
-                bar.total = chosen.settings.general_params.episodes
+                done, bar.total, bar.unit = chosen.progress
                 bar.set_postfix(score=f"{episode.score:.2f}", refresh=False)
-                bar.update(episode.episode - bar.n)
+                bar.update(done - bar.n)
     except KeyboardInterrupt:
-        if chosen.snapshots:
-            named = f" --learner {quoted(learner)}" if learner else ""
-            print(f"To go on: ddpg train --resume {quoted(chosen.folder)}{named}", file=sys.stderr)
+        if not chosen.is_new:
+            print(f"To go on: {chosen.how_to_resume(learner or '')}", file=sys.stderr)
         raise
     print(f"{chosen.summary()}\nSaved in {chosen.folder}")
     return 0

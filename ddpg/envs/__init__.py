@@ -7,7 +7,6 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import FlattenObservation, RescaleAction
 
 from ..errors import UserError
-from ..settings.loading import changed
 from ..settings.schema import EnvParams, Settings
 from . import trust
 from .task import OFFERS, Offers, Task
@@ -18,7 +17,7 @@ def make_env(settings: Settings) -> VectorEnv:
     params = settings.env_params
     trust.remember(params)
     if params.unity:
-        from .unity.vector import VectorUnity
+        from unity_reacher.builds.vector import VectorUnity
 
         return VectorUnity(
             params.unity,
@@ -43,19 +42,6 @@ def task_of(env: VectorEnv, settings: Settings) -> Task:
     if not offers:
         offers = Offers(target=env.spec.reward_threshold if env.spec else None)
     return Task(env_name(settings.env_params), *sizes(env), env.num_envs, offers)
-
-
-def fitted(settings: Settings, task: Task) -> Settings:
-    """The keys that were not given take what the task offers."""
-    offered: dict[str, object] = {"solved_score": task.offers.target}
-    if not task.offers.mirrors:
-        offered["mirror"] = False
-    given = settings.flat(given_only=True)
-    if given.get("mirror") and not task.offers.mirrors:
-        raise UserError("mirror knows only the Reacher's symmetry: set it to false for this task")
-    if given.get("relabel") and not task.offers.goals:
-        raise UserError("relabel knows only the Reacher's goals: set it to 0 for this task")
-    return changed(settings, **{key: value for key, value in offered.items() if key not in given})
 
 
 def env_name(params: EnvParams) -> str:

@@ -1,6 +1,7 @@
 """Playing one episode of any vector environment. Training, testing and replay all use this."""
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..errors import UserError
 
 Policy = Callable[[np.ndarray], np.ndarray]
 MAX_STEPS = 100_000
+PRACTICE_STEPS = 30  # in each of `practice_starts`
 TRAINING, TESTING = 0, 1
 
 
@@ -50,3 +52,8 @@ def play(env: VectorEnv, policy: Policy, seed: int) -> Iterator[Step]:
         if not scored.any():
             return
     raise UserError(f"An episode passed {MAX_STEPS:,} steps: the environment needs a time limit")
+
+
+def discounted(rewards: np.ndarray, gamma: float) -> np.ndarray:
+    """The discounted return from each step on."""
+    return np.array([*accumulate(rewards[::-1], lambda later, now: now + gamma * later)])[::-1]

@@ -4,34 +4,41 @@ from collections import deque
 
 import numpy as np
 
+from ..support.sources import watch
 from .episodes import Step
+
+Parts = list[np.ndarray]
 
 
 class Transitions:
-    """Makes rows of: state, action, discounted rewards, the discount on the rest, next state."""
+    """Makes: states, actions, discounted rewards, later states, terminated, and steps between."""
 
     def __init__(self, gamma: float, n_step: int) -> None:
         self.gamma, self.n_step = gamma, n_step
         self.recent: deque[Step] = deque()
 
-    def add(self, step: Step) -> list[np.ndarray]:
-        """The block of rows that this step completes, if it completes one."""
+    def add(self, step: Step) -> list[Parts]:
+        """The transitions that this step completes, if it completes any."""
         self.recent.append(step)
         return [self._oldest()] if len(self.recent) == self.n_step else []
 
-    def flush(self) -> list[np.ndarray]:
+    def flush(self) -> list[Parts]:
         """The last steps before a reset, with the rewards that they have."""
         return [self._oldest() for _ in range(len(self.recent))]
 
-    def _oldest(self) -> np.ndarray:
+    def _oldest(self) -> Parts:
         first = self.recent.popleft()
-        rewards, next_states = first.rewards, first.next_states
-        discounts, going = self.gamma * ~first.terminated, ~first.ended
+        rewards, next_states, terminated = first.rewards, first.next_states, first.terminated
+        steps, going = np.ones(len(rewards)), ~first.ended
         for step in self.recent:  # each arm stops at its own episode's end
             going = going & step.usable
-            rewards = rewards + going * discounts * step.rewards
-            discounts = np.where(going, discounts * self.gamma * ~step.terminated, discounts)
+            rewards = rewards + going * self.gamma**steps * step.rewards
             next_states = np.where(going[:, None], step.next_states, next_states)
+            terminated = terminated | (going & step.terminated)
+            steps = steps + going
             going = going & ~step.ended
-        parts = first.states, first.actions, rewards[:, None], discounts[:, None], next_states
-        return np.concatenate(parts, axis=1, dtype=np.float32)[first.usable]
+        parts = [first.states, first.actions, rewards, next_states, terminated, steps]
+        return parts if first.usable.all() else [part[first.usable] for part in parts]
+
+
+watch(__name__)

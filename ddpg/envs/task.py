@@ -9,6 +9,7 @@ class Offers(NamedTuple):
     scene: bool = False  # it can be drawn
     target: float | None = None  # the 100-episode mean that counts as solved
     goals: bool = False  # a step's reward can be worked out for another goal
+    mastered: float | None = None  # an episode's score at which training may rest
 
 
 class Task(NamedTuple):
@@ -20,4 +21,8 @@ class Task(NamedTuple):
 
 
 # By the "task" in an environment's metadata.
-OFFERS = {"reacher": Offers(features=True, mirrors=True, scene=True, target=30.0, goals=True)}
+OFFERS = {
+    "reacher": Offers(
+        features=True, mirrors=True, scene=True, target=30.0, goals=True, mastered=38.0
+    )
+}

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from unity_reacher.paths import quoted
+
 from ..errors import UserError
 from ..settings.schema import EnvParams
-from ..support.files import quoted
 
 
 def remember(params: EnvParams) -> None:

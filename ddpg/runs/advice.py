@@ -14,6 +14,7 @@ from .run import SNAPSHOTS, Run
 
 LIMIT, PINNED = 0.99, 0.9  # healthy actors have under 5% of their actions past the limit
 PATIENCE = 3  # episodes without an update
+FAIR_WAIT = 3000  # and steps of each arm
 SEARCH = 10  # arm-episodes without a reward
 STEADY = 40  # arm-episodes in a mean that is judged to have fallen
 RARE = 0.25  # of the updates
@@ -37,8 +38,8 @@ class Advisor:
 
     def no_update(self) -> str | None:
         history, p, learner = self.run.history, self.params, self.learner
-        last = len(history) == self.run.settings.general_params.episodes
-        if len(history) < PATIENCE and not last:
+        last = self.run.is_done
+        if not last and (len(history) < PATIENCE or not self._played_enough()):
             return None
         if not all(math.isnan(e.critic_loss) and math.isnan(e.actor_loss) for e in history):
             return None
@@ -58,6 +59,10 @@ class Advisor:
         else:
             cause = "None has been due: raise updates_per_step."
         return f"No update has been made, so nothing is learned. {cause}"
+
+    def _played_enough(self) -> bool:
+        """Where episodes are short, a healthy run may need many to fill a batch or a rollout."""
+        return (self.run.history[-1].steps or math.inf) >= FAIR_WAIT * self.learner.task.arms
 
     def no_reward(self) -> str | None:
         history = self.run.history
@@ -115,13 +120,15 @@ class Advisor:
         return (
             f"Since episode {p.late_after}, only {100 * p.late_updates:g}% of the updates are "
             "made. That holds a learned task, but this one is not learned yet. In a new run, raise "
-            f"late_after ({p.late_after}), or set late_updates to 1."
+            f"late_after ({p.late_after}), or unset it, to rest only once the task is learned."
         )
 
 
 def slowed_too_soon(scores: Sequence[float], p: TrainerParams) -> bool:
     """Whether updates have become rare before any score got halfway to the target."""
-    if p.solved_score is None or p.late_updates > RARE or len(scores) < p.late_after + 2:
+    if p.solved_score is None or p.late_after is None or p.late_updates > RARE:
+        return False
+    if len(scores) < p.late_after + 2:
         return False
     return max(scores) < (scores[0] + p.solved_score) / 2
 

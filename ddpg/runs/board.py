@@ -26,12 +26,10 @@ def check_installed() -> None:
 
 class Board:
     def __init__(self, folder: Path, history: list[Episode]) -> None:
-        """The events start afresh, so that they hold just the episodes that the run has."""
+        """It tells an open TensorBoard to forget its curves, and gives it the run's episodes."""
         from torch.utils.tensorboard import SummaryWriter
 
-        for old in (folder / FOLDER).glob("events.out.tfevents.*"):
-            old.unlink()
-        self.writer = SummaryWriter(str(folder / FOLDER))
+        self.writer = SummaryWriter(str(folder / FOLDER), purge_step=1)
         for episode in history:
             self.add(episode)
 

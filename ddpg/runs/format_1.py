@@ -12,11 +12,13 @@ from ..agent import Agent
 from ..envs import env_name
 from ..envs.episodes import Step
 from ..errors import UserError
-from ..settings.loading import read_whole
+from ..settings.loading import read_stored
 from ..settings.schema import Settings
 from ..variants.td3 import Twins
 from . import tensors
 from .scores import Episode
+
+COLUMNS = Episode._fields[:9]
 
 
 def read_history(scores: Path, resume: Path) -> list[Episode]:
@@ -39,15 +41,15 @@ def _read_table(path: Path) -> list[Episode]:
     try:
         rows = csv.DictReader(lines, dialect=csv.Sniffer().sniff(lines[0], ",;\t"))
         numbers = sorted(
-            [float(row[name].replace(",", ".") or "nan") for name in Episode._fields]
+            [float(row[name].replace(",", ".") or "nan") for name in COLUMNS]
             for row in rows
             if any(row.values())
         )
         if [row[0] for row in numbers] == list(range(1, len(numbers) + 1)):
-            return [Episode(int(number), *rest) for number, *rest in numbers]
+            return [Episode._make([int(number), *rest, None]) for number, *rest in numbers]
     except (LookupError, AttributeError, ValueError, csv.Error):
         pass
-    columns = ", ".join(Episode._fields)
+    columns = ", ".join(COLUMNS)
     raise UserError(f"{path} is damaged: it needs a row for each episode, under {columns}")
 
 
@@ -82,7 +84,7 @@ def settings_beside(checkpoint: Path, environment: str) -> Settings | None:
     folder = folder.parent if folder.name == "snapshots" else folder
     if (folder / "run.json").exists():
         with suppress(UserError):
-            settings = read_whole(folder / "settings.json")
+            settings = read_stored(folder / "settings.json")
             if env_name(settings.env_params) == environment:
                 return settings
     return None

@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from ..errors import UserError
+from ..errors import UserError, as_typed
 from ..learner import Learner
-from ..settings.schema import OWN, AgentParams
-from ..support.files import quoted
-from ..variants.own import digest_of, source_of
+from ..own.edits import edits
+from ..own.loading import digest_of, how_to_name, source_of
+from ..settings.schema import MAX_EPISODES, OWN, AgentParams
 from ..variants.table import NAMES, stock_learner
-from ..variants.unused import likely_unused
+from ..variants.unused import unused_keys
 from .run import Run
 
 _NO_EFFECT = ("mode", "checkpoint", "out", "tensorboard", "fast_update", "window", "real_time", OWN)
 
 
-def describe(learner: Learner, own: type[Learner] | None, edits: dict[str, str]) -> dict[str, Any]:
+def describe(
+    learner: Learner, own: type[Learner] | None, changes: dict[str, str]
+) -> dict[str, Any]:
     """For the run's record."""
     task, source = learner.task, source_of(own) if own else None
     return {
@@ -29,7 +31,7 @@ def describe(learner: Learner, own: type[Learner] | None, edits: dict[str, str])
             "about": " ".join((own.__doc__ or "").split())[:1000],
             "base": next((name for kind, name in NAMES.items() if issubclass(own, kind)), None),
         },
-        "edits": edits,
+        "edits": changes,
         "networks": {role: str(net)[:20_000] for role, net in learner.saved_networks().items()},
     }
 
@@ -42,7 +44,9 @@ def learner_name(run: Run) -> str:
 
 def settings_used(run: Run) -> dict[str, Any]:
     """The settings that had an effect on a run's scores, its learner's own among them."""
-    idle = {*run.about.get("unused", likely_unused(run.settings)), *_NO_EFFECT}
+    idle = {*run.about.get("unused", unused_keys(run.settings)), *_NO_EFFECT}
+    general = run.settings.general_params
+    idle |= {"episodes"} if general.episodes == MAX_EPISODES else set()
     values = run.settings.record()
     return {key: v for key, v in values.items() if key not in idle} | values.get(OWN, {})
 
@@ -57,24 +61,34 @@ def check_same_learner(run: Run, own: type[Learner] | None) -> None:
         name = trained["name"]
         raise UserError(
             f"{run.folder} was trained by the learner {name}, and goes on only with it. Name it: "
-            f"--learner {quoted((trained['file'] or 'FILE.py') + ':' + name)}, or learner={name}"
+            + how_to_name(trained)
         )
     if own and not trained:
         raise UserError(
             f"{run.folder} was trained without {own.__name__}, and a resumed run keeps its "
-            f"learner. To begin a new run from its weights: --start-from {quoted(run.folder)}"
+            f"learner. To begin a new run from its weights: {as_typed('start_from', run.folder)}"
         )
 
 
-def code_changes(run: Run, facts: dict[str, Any]) -> list[str]:
-    """What is other code now than when the run last trained. Edits that are gone are refused."""
-    then, now = run.about.get("edits", {}), facts["edits"]
-    if gone := sorted(then.keys() - now.keys()):
+def check_edits_remain(run: Run) -> None:
+    if gone := sorted(run.about.get("edits", {}).keys() - edits().keys()):
         raise UserError(
             f"{run.folder} was trained with changes to {', '.join(gone)}, which are not in force "
-            f"now. Make them again, or begin a new run: --start-from {quoted(run.folder)}"
+            f"now. Make them again, or begin a new run: {as_typed('start_from', run.folder)}"
         )
-    changes = [name for name in now if now[name] != then.get(name)]
-    if facts["learner"] and facts["learner"]["digest"] != run.about["learner"]["digest"]:
-        changes.append(facts["learner"]["name"])
+
+
+def code_changes(about: dict[str, Any], facts: dict[str, Any]) -> list[str]:
+    """What is other code now than when a run last trained. `about` is its record then."""
+    then, now = about.get("edits", {}), facts["edits"]
+    # Format 2 took its digests of code in memory another way, so only its files' compare.
+    alike = about["format"] > 2
+    changes = [
+        name
+        for name in now
+        if name not in then or (now[name] != then[name] and (alike or name.endswith(".py")))
+    ]
+    own = facts["learner"]
+    if own and own["digest"] != about["learner"]["digest"] and (alike or own["file"]):
+        changes.append(own["name"])
     return changes

@@ -2,54 +2,67 @@
 
 from typing import Any
 
-from ..envs import fitted, trust
+from ..envs import trust
 from ..envs.task import Task
-from ..errors import UserError
+from ..errors import UserError, as_typed
 from ..learner import Learner
-from ..support.files import quoted
+from ..own.edits import check_current, edits
+from ..own.unheard import heard
+from ..settings.schema import Settings
 from ..support.machine import check_device
-from ..variants.table import make_learner, suited
+from ..variants.table import make_learner
+from ..variants.unused import changed_keys, declared
 from . import board, origin
+from .resuming import check_state
 from .run import Run
-from .saving import check_state
 from .warm_start import start_from
 
 
-def settle(run: Run, episodes: int | None, own: type[Learner] | None) -> None:
-    """What needs no environment: the run's length, its learner, and what it asks of the machine."""
+def check_may_train(run: Run, own: type[Learner] | None) -> None:
+    """What can be refused without starting an environment."""
+    check_current()
     if not run.is_new:
         run.check_resumable()
         origin.check_same_learner(run, own)
         check_state(run)
         trust.check(run.settings.env_params, run.folder)
-    run.settings = suited(run.settings, own)
-    run.extend(run.settings.general_params.episodes if episodes is None else episodes)
     check_device(run.settings.general_params.device)
     if run.settings.trainer_params.tensorboard:
         board.check_installed()
 
 
-def prepare(
-    run: Run, task: Task, own: type[Learner] | None, edits: dict[str, str]
+def new_learner(
+    run: Run, settings: Settings, task: Task, own: type[Learner] | None
 ) -> tuple[Learner, dict[str, Any], list[str]]:
-    """The learner, the facts for the run's record, and the notes for the user."""
+    """The untrained learner, the facts for the run's record, and the notes for the user."""
     if run.about.get("arms", task.arms) != task.arms:
         raise UserError(
             f"A resumed run keeps its settings, and arms is {run.about['arms']} in {run.folder}, "
             f"not {task.arms}"
         )
-    run.settings = settings = fitted(run.settings, task)
-    learner, notes = make_learner(settings, task, own), []
-    facts = origin.describe(learner, own, edits)
-    if not run.is_new and (changes := origin.code_changes(run, facts)) and run.history:
-        episode = len(run.history) + 1
-        notes.append(f"From episode {episode} on, the code differs: {', '.join(changes)}.")
+    learner = make_learner(settings, task, own)
+    in_force, notes = heard(type(learner), edits())
+    unused, unsure = declared(settings, type(learner), in_force)
+    facts = origin.describe(learner, own, in_force)
+    facts |= {"unused": sorted(unused), "unsure": sorted(unsure)}
+    if not run.is_new:
+        origin.check_edits_remain(run)
     if (source := settings.trainer_params.start_from) and not run.history:
         notes.append(start_from(source, learner))
-    checkpoint = settings.general_params.checkpoint
-    if run.is_new and not source and "checkpoint" in settings.general_params.model_fields_set:
+    if run.is_new:
+        notes += _asked_in_vain(run.settings, unused, unsure)
+    return learner, facts, notes
+
+
+def _asked_in_vain(asked: Settings, unused: set[str], unsure: set[str]) -> list[str]:
+    general, notes = asked.general_params, []
+    if "checkpoint" in general.model_fields_set and not asked.trainer_params.start_from:
         notes.append(
             "checkpoint names what a test plays, so this run starts from scratch. "
-            f"To start from its weights: --start-from {quoted(checkpoint)}"
+            f"To start from its weights: {as_typed('start_from', general.checkpoint)}"
         )
-    return learner, facts, notes
+    if idle := changed_keys(asked, unused):
+        notes.append(f"These settings have no effect on this run: {', '.join(idle)}.")
+    if doubtful := changed_keys(asked, unsure):
+        notes.append(f"These settings count only if your code reads them: {', '.join(doubtful)}.")
+    return notes

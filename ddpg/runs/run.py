@@ -1,5 +1,6 @@
 """A run's folder: its record, settings, scores and weights, and who may write there."""
 
+import errno
 import platform
 import time
 from collections.abc import Iterator
@@ -11,18 +12,22 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from unity_reacher.options import EPISODE_STEPS
+from unity_reacher.paths import quoted, user_path
+
 from .. import __version__
 from ..envs import env_name, trust
+from ..envs.episodes import PRACTICE_STEPS
 from ..envs.task import Offers
-from ..errors import UserError, note
-from ..settings.loading import changed, read_whole, validate
-from ..settings.schema import OWN, Settings
-from ..support.files import PARTIAL, quoted, read_json, user_path, write_json
+from ..errors import UserError, as_typed, in_notebook, note
+from ..settings.loading import changed, read_stored, stored
+from ..settings.schema import MAX_EPISODES, OWN, Settings
+from ..support.files import PARTIAL, read_json, write_json
 from . import format_1
 from .scores import Episode, read_history, verdict
 from .weights import ACTOR_FILE
 
-FORMAT = 2
+FORMAT = 3
 SETTINGS, ABOUT, HISTORY, SCORES = "settings.json", "run.json", "history.json", "scores.csv"
 RESUME, LOCK = "resume.pt", ".lock"
 MILESTONES = (10, 20, 30)
@@ -35,9 +40,12 @@ SNAPSHOTS = {
 }
 # A resumed run may change these: its scores so far mean the same.
 FREE_KEYS = (
-    *("episodes", "stop_when_solved", "solved_score", "tensorboard"),
+    *("episodes", "steps", "stop_when_solved", "solved_score", "tensorboard"),
     *("device", "fast_update", "window", "real_time"),
 )
+UNLIMITED = {"episodes": MAX_EPISODES, "steps": None}
+CURES: dict[int | None, str] = dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room")
+CURES[errno.EACCES] = "Allow writing there, or close what holds a file open"
 _NOT_OF_THE_RUN = ("mode", "checkpoint", "out")
 
 
@@ -57,15 +65,15 @@ class Run:
         self.history: list[Episode] = []
         self._edit_refused: UserError | None = None
         if about["format"] == 1:
-            self.settings = read_whole(folder / SETTINGS)
-            self.history = format_1.read_history(folder / SCORES, folder / RESUME)
+            self.settings = read_stored(folder / SETTINGS)
+            self.history = self.with_steps(format_1.read_history(folder / SCORES, folder / RESUME))
             return
-        self.settings = validate(about["settings"] | {"checkpoint": folder.absolute() / ACTOR_FILE})
+        self.settings = stored(about["settings"] | {"checkpoint": folder.absolute() / ACTOR_FILE})
         if (folder / HISTORY).exists():
-            self.history = read_history(folder / HISTORY)
+            self.history = self.with_steps(read_history(folder / HISTORY))
         if (folder / SETTINGS).exists():
             try:
-                self._take(read_whole(folder / SETTINGS))
+                self._take(read_stored(folder / SETTINGS))
             except UserError as error:
                 self._edit_refused = UserError(f"{folder / SETTINGS} was edited. {error}")
 
@@ -102,8 +110,10 @@ class Run:
                 "A resumed run keeps its settings, and "
                 + "; ".join(f"{key} is {own[key]} there, not {changes[key]}" for key in fixed)
                 + ". Take that back, or begin a new run from its weights with "
-                + f"start_from={self.folder.as_posix()!r}."
+                + as_typed("start_from", self.folder.as_posix())
             )
+        if length := {key: asked[key] for key in ("episodes", "steps") if asked.get(key)}:
+            changes |= UNLIMITED | length  # the new length replaces the old, in either unit
         self.settings = changed(self.settings, **changes)
 
     def __repr__(self) -> str:
@@ -151,26 +161,82 @@ class Run:
         if self._edit_refused:
             raise self._edit_refused
 
-    def extend(self, episodes: int) -> None:
-        """Change the run's length. Its folder follows when it trains."""
-        settings = changed(self.settings, episodes=episodes)
-        if settings.general_params.episodes < len(self.history):
+    def with_steps(self, history: list[Episode]) -> list[Episode]:
+        """Formats 1 and 2 counted no steps. On the simulator, every episode has the same number."""
+        env, practice = self.settings.env_params, self.settings.trainer_params.practice_starts
+        if env.gym_id or env.unity:
+            return history
+        each = env.arms * (EPISODE_STEPS + practice * PRACTICE_STEPS)
+        return [row._replace(steps=row.steps or row.episode * each) for row in history]
+
+    @property
+    def progress(self) -> tuple[int, int, str]:
+        """How far it has come, out of how many, and of what. The nearer limit counts."""
+        general, episodes = self.settings.general_params, len(self.history)
+        steps = (self.history[-1].steps or 0) if self.history else 0
+        if general.steps and (
+            general.episodes == MAX_EPISODES or steps / general.steps > episodes / general.episodes
+        ):
+            return steps, general.steps, "step"
+        return episodes, general.episodes, "episode"
+
+    @property
+    def is_done(self) -> bool:
+        done, total, _ = self.progress
+        return done >= total
+
+    def extend(self, episodes: int | None) -> None:
+        """Change the run's length, if one is given, and check it. The folder follows later."""
+        settings = self.settings
+        if episodes is not None:
+            lifted = {} if self.is_new else UNLIMITED
+            settings = changed(settings, **lifted | {"episodes": episodes})
+        general = settings.general_params
+        if general.episodes < len(self.history):
             raise UserError(
-                f"{self.folder} has {len(self.history)} episodes already, more than {episodes}: "
-                "episodes is the total, not the number to add"
+                f"{self.folder} has {len(self.history)} episodes already, more than "
+                f"{general.episodes}: episodes is the total, not the number to add"
+            )
+        if general.steps and self.history and self.history[-1].steps is None:
+            raise UserError(
+                f"{self.folder} was begun by a release that counted no steps: give its length in "
+                "episodes"
             )
         self.settings = settings
+
+    def how_to_resume(self, learner: str = "") -> str:
+        """What to type, in a notebook or in a shell. `learner` is a class's name, or a file's."""
+        if in_notebook():
+            named = f", learner={learner if learner.isidentifier() else repr(learner)}"
+            return (
+                f"widgets.train_live(ddpg.Run({self.folder.as_posix()!r}){named * bool(learner)})"
+            )
+        if learner.isidentifier():
+            return f"ddpg.train(ddpg.Run({self.folder.as_posix()!r}), learner={learner})"
+        return f"ddpg train --resume {quoted(self.folder)}" + (
+            f" --learner {quoted(learner)}" if learner else ""
+        )
+
+    def cannot_write(self, error: OSError, saved: int = 0, learner: str = "") -> UserError:
+        cure = CURES.get(error.errno, "Mend that")
+        then = "start it again" if self.is_new else f"continue: {self.how_to_resume(learner)}"
+        return UserError(
+            f"Cannot write in {self.folder}: {error.strerror or error}. "
+            f"Episodes saved: {saved}. {cure}, then {then}"
+        )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder against other processes. The lock dies with its holder."""
-        if self.is_new and self._named_for_me:
-            self._make_fresh_folder()
-        self.folder.mkdir(parents=True, exist_ok=True)
         try:
+            if self.is_new and self._named_for_me:
+                self._make_fresh_folder()
+            self.folder.mkdir(parents=True, exist_ok=True)
             held = FileLock(self.folder / LOCK, thread_local=False).acquire(timeout=0)
         except Timeout:
             raise UserError(f"{self.folder} is in use: another process is training there") from None
+        except OSError as error:
+            raise self.cannot_write(error, len(self.history)) from error
         with held:
             if self.is_new:
                 self._refuse_if_used()
@@ -212,7 +278,7 @@ class Run:
         if is_run(self.folder):
             raise UserError(
                 f"{self.folder} already holds a run. Choose another folder, "
-                f"or continue it: ddpg train --resume {quoted(self.folder)}"
+                f"or continue it: {self.how_to_resume()}"
             )
         if any(self.folder.glob("[!.]*")):
             raise UserError(f"{self.folder} is not empty: choose a new folder for the run")

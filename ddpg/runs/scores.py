@@ -25,6 +25,7 @@ class Episode(NamedTuple):
     actor_loss: float
     estimate: float  # the discounted return that the critic expected, at sampled steps
     earned: float  # the discounted return that followed those steps
+    steps: int | None = None  # transitions so far, over all arms; earlier releases did not count
 
 
 def window_means(scores: Sequence[float]) -> np.ndarray:
@@ -59,7 +60,10 @@ def verdict(scores: Sequence[float], target: float | None) -> str:
 
 
 def write_history(path: Path, history: Sequence[Episode]) -> None:
-    rows = (json.dumps([x if math.isfinite(x) else None for x in row]) for row in history)
+    rows = (
+        json.dumps([None if x is None or not math.isfinite(x) else x for x in row])
+        for row in history
+    )
     write_atomically(path, "[\n" + ",\n".join([json.dumps(Episode._fields), *rows]) + "\n]\n")
 
 
@@ -67,8 +71,12 @@ def read_history(path: Path) -> list[Episode]:
     try:
         _, *rows = json.loads(path.read_bytes())
         return [
-            Episode(int(number), *(math.nan if x is None else float(x) for x in rest))
-            for number, *rest in rows
+            Episode._make([int(row[0]), *map(_number, row[1:9]), *(row[9:] or [None])])
+            for row in rows
         ]
     except (TypeError, ValueError):
         raise UserError(f"{path} is damaged: copy it again, or delete it and resume") from None
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else float(value)

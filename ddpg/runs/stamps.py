@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ..learner import Learner
 from ..support.seeding import seeded
 
-FORMAT = 2
+FORMAT = 3
 PROBES = 8  # made-up states, and as many real ones
 TOLERANCE = 1e-3  # of the largest answer: processors round differently
 

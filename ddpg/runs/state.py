@@ -8,18 +8,20 @@ import sys
 from collections import deque, namedtuple
 from collections.abc import Mapping
 from pathlib import PurePath
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 
-from ..learner import Learner
-from ..variants.own import is_own, own_classes
+from ..learner import Learner, Params
+from ..own.loading import is_own
+from ..variants.table import own_classes
 
 Node = tuple[Any, ...]
 SMALL = 1000  # numbers: a tensor is a member of the file's archive, too costly for a small array
-REBUILT = ("params", "keys", "task", "device")  # from the run's settings
+REBUILT = ("keys", "task", "device")  # from the run's settings
 _CONSTANTS = BaseModel, PurePath, torch.device, torch.dtype, np.dtype, range, slice
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, deque, set, tuple)}
 _GENERATORS: dict[type, tuple[Any, Any]] = {  # how to get and to set the state
@@ -34,7 +36,7 @@ _GENERATORS: dict[type, tuple[Any, Any]] = {  # how to get and to set the state
 
 
 class Capture:
-    """`tree` is the learner's state. `lost` names the attributes that cannot be saved."""
+    """`tree` is a copy of the learner's state. `lost` names the attributes that cannot be saved."""
 
     def __init__(self, learner: Learner) -> None:
         self.lost: dict[str, str] = {}
@@ -61,7 +63,7 @@ class Capture:
 
     def _content(self, value: Any, place: str) -> Node:
         if isinstance(value, torch.Tensor):
-            return "tensor", value.detach().cpu()
+            return "tensor", value.detach().to("cpu", copy=True)
         if isinstance(value, np.ndarray):
             if value.dtype.hasobject:
                 return "objects", value.shape, [self._node(item, place) for item in value.flat]
@@ -76,13 +78,26 @@ class Capture:
             return "generator", _library(type(value)), self._node(state, place)
         if not isinstance(value, type) and hasattr(value, "load_state_dict"):
             return "stateful", self._node(value.state_dict(), place)
+        if isinstance(value, Params):
+            return "params", {k: self._node(v, f"{place}.{k}") for k, v in value.changes().items()}
+        if isinstance(value, _CONSTANTS) or self._is_only_code(value):
+            return ("keep",)
         if _may_rebuild(type(value)) and hasattr(value, "__dict__"):
-            if not isinstance(value, BaseModel) and not hasattr(value, "_section"):
-                held = {k: self._node(v, f"{place}.{k}") for k, v in vars(value).items()}
-                return "object", _name(type(value)), held
-        elif not (callable(value) or isinstance(value, _CONSTANTS)):
-            self.lost[place] = type(value).__name__
+            held = {k: self._node(v, f"{place}.{k}") for k, v in vars(value).items()}
+            return "object", _name(type(value)), held
+        self.lost[place] = type(value).__name__
         return ("keep",)
+
+    def _is_only_code(self, value: Any) -> bool:
+        """Whether it can be called, and holds no state but what is saved anyway."""
+        if isinstance(value, FunctionType):
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            return _is_ours(value) or all(
+                id(each) in self._seen or isinstance(each, type) for each in held
+            )
+        if isinstance(value, MethodType):
+            return id(value.__self__) in self._seen
+        return isinstance(value, type | BuiltinFunctionType | np.ufunc)
 
 
 class Restore:
@@ -154,6 +169,9 @@ class Restore:
                 _GENERATORS[kind][1](old, self._value(state))
             case "stateful", state if hasattr(old, "load_state_dict"):
                 old.load_state_dict(self._value(state))
+            case "params", changes:
+                for key, item in changes.items():
+                    setattr(old, key, self._value(item))
             case "object", name, held:
                 if old is None or _name(type(old))[1] != name[1]:
                     if not (kind := self._class(name)):
@@ -183,8 +201,12 @@ def _library(kind: type) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
 
 
+def _is_ours(thing: Any) -> bool:
+    return str(thing.__module__).startswith("ddpg.")
+
+
 def _may_rebuild(kind: type) -> bool:
-    return kind.__module__.startswith("ddpg.") or is_own(kind)
+    return _is_ours(kind) or is_own(kind)
 
 
 def _packed(array: np.ndarray) -> str | torch.Tensor:
@@ -195,7 +217,7 @@ def _packed(array: np.ndarray) -> str | torch.Tensor:
     end = len(rows)
     while end and not rows[max(0, end - SMALL) : end].any():
         end = max(0, end - SMALL)
-    return torch.from_numpy(np.require(rows[:end], requirements="W").reshape(-1))
+    return torch.from_numpy(rows[:end].flatten())
 
 
 def _unpacked(dtype: np.dtype, shape: tuple[int, ...], data: Any, old: Any) -> np.ndarray:

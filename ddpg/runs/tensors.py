@@ -59,7 +59,7 @@ class Baselines3Model:
 def save(path: Path, content: object) -> None:
     data = io.BytesIO()
     torch.save(content, data)
-    write_atomically(path, data.getvalue())
+    write_atomically(path, data.getbuffer())
 
 
 def load(path: Path, limit: float = math.inf) -> Any:

@@ -20,8 +20,18 @@ DESIGN = ("activation", "norm", "hand_to_goal", "scale_inputs", "algorithm")
 
 
 def start_from(source: Path, learner: Learner) -> str:
-    """Load the actor, and the critic if one lies beside it. Returns what was done."""
+    """Returns what was done."""
     actor = actor_file(source)
+    critic, ours = critic_beside(actor), load_weights(actor, learner)
+    return (
+        f"Starting from {actor}"
+        + (f" and {critic.name}." if critic else ". No critic lies beside it: a new one learns.")
+        + ("" if ours else f" They are taken to use activation={learner.params.activation!r}.")
+    )
+
+
+def load_weights(actor: Path, learner: Learner) -> bool:
+    """Load an actor, and the critic if one lies beside it. Returns whether they are ours."""
     critic = critic_beside(actor)
     ours = _load(actor, "actor", learner)
     if critic:
@@ -36,11 +46,7 @@ def start_from(source: Path, learner: Learner) -> str:
     if isinstance(learner, Agent):
         learner.target_actor.load_state_dict(learner.actor.state_dict())
         learner.target_critic.load_state_dict(learner.critic.state_dict())
-    return (
-        f"Starting from {actor}"
-        + (f" and {critic.name}." if critic else ". No critic lies beside it: a new one learns.")
-        + ("" if ours else f" They are taken to use activation={learner.params.activation!r}.")
-    )
+    return ours
 
 
 def _load(path: Path, role: str, learner: Learner) -> bool:

@@ -1,7 +1,7 @@
 """Turning a file, a preset and overrides into checked `Settings`.
 
-`Settings` remember which keys were given. The others may still yield: to another algorithm's
-defaults, to what a task offers, or to the task that a checkpoint was trained on.
+`Settings` remember which keys were given. The others are defaults, which `ddpg/resolving.py` may
+still replace with the learner's or the task's.
 """
 
 import difflib
@@ -11,10 +11,13 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError, note
-from ..support.files import read_json, user_path
-from .presets import PRESETS
-from .schema import FIELDS, OWN, PATH_KEYS, SECTION_OF, SECTIONS, Settings
+from ..support.files import read_json
+from . import released
+from .presets import GENERAL, GENERAL_PPO, GENERAL_STEPS, PPO_RECIPE, PRESETS
+from .schema import FIELDS, MAX_EPISODES, OWN, PATH_KEYS, SECTION_OF, SECTIONS, Settings, Whole
 
 RECIPE_KEYS = {
     *SECTIONS["agent_params"].model_fields,
@@ -29,7 +32,8 @@ def load_settings(
 
     A preset replaces the file's whole recipe: the learner and its schedules.
     """
-    values = {} if file is None else read_file(user_path(file))
+    steps = {"steps": overrides["steps"]} if overrides.get("steps") else {}
+    values = steps if file is None else read_file(user_path(file), steps)
     if preset is not None:
         chosen = with_preset(values, preset)
         before, after = validate(values).flat(), validate(chosen).flat()
@@ -44,33 +48,29 @@ def _checkpoint_beside(file: Path) -> Path:
     return file.absolute().parent / FIELDS["checkpoint"].default
 
 
-def read_file(file: Path) -> dict[str, Any]:
-    """What a settings file asks for.
-
-    A file that lists most keys, like the shipped one, asks only for those that were changed.
-    """
+def read_file(file: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """What a settings file asks for. A key that is written wins over a preset that is named."""
     content = read_json(file)
     preset = content.pop("preset", None)
-    values = flatten(content, file)
-    if len(RECIPE_KEYS & values.keys()) > len(RECIPE_KEYS) / 2:
-        typed = validate(values)
-        listed, usual = typed.flat(), defaults_for(typed)
-        values = {k: v for k, v in values.items() if k == OWN or listed[k] != usual[k]}
-        if typed.agent_params.algorithm != FIELDS["algorithm"].default:
-            values["algorithm"] = typed.agent_params.algorithm
+    values = released.changes_to_shipped_file(flatten(content, file)) | dict(overrides or {})
     if values.get("checkpoint") == _checkpoint_beside(file):
         del values["checkpoint"]
-    return values if preset is None else with_preset({}, preset) | values
+    return values if preset is None else with_preset(values, preset) | values
 
 
-def read_whole(file: Path) -> Settings:
-    """A run's settings file, in which every key counts as given."""
-    return validate(flatten(read_json(file), file))
+def stored(values: Mapping[str, Any]) -> Settings:
+    """A run's own settings. A key that came after it is off, whatever today's recipes say."""
+    return validate({key: field.default for key, field in FIELDS.items()} | dict(values))
+
+
+def read_stored(file: Path) -> Settings:
+    return stored(flatten(read_json(file), file))
 
 
 def defaults_for(settings: Settings) -> dict[str, Any]:
-    """Every key's default, for the algorithm of these settings."""
-    return validate({"algorithm": settings.agent_params.algorithm}).flat()
+    """Every key's default, for the algorithm and the kind of task of these settings."""
+    kind = {"algorithm": settings.agent_params.algorithm, "gym_id": settings.env_params.gym_id}
+    return validate(kind).flat()
 
 
 def with_preset(
@@ -78,7 +78,10 @@ def with_preset(
 ) -> dict[str, Any]:
     if not isinstance(preset, str) or preset not in presets:
         raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}")
-    return {key: value for key, value in values.items() if key not in RECIPE_KEYS} | presets[preset]
+    recipe = dict(presets[preset])
+    if values.get("steps"):  # a budget in steps lifts the preset's length
+        recipe.pop("episodes", None)
+    return {key: value for key, value in values.items() if key not in RECIPE_KEYS} | recipe
 
 
 def merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,12 +113,10 @@ def flatten(sections: Mapping[str, Any], file: Path) -> dict[str, Any]:
 
 def validate(values: Mapping[str, Any], implied: Mapping[str, Any] | None = None) -> Settings:
     """`implied` values stand in for defaults, and do not count as given."""
-    suited = dict(implied or {})
-    if values.get("algorithm") == "ppo":  # what is left out should suit the learner
-        suited |= {k: v for k, v in PRESETS["ppo"].items() if k in RECIPE_KEYS}
-    suited = {key: value for key, value in suited.items() if key not in values}
+    defaults = {**_recipe(values), **(implied or {})}
+    defaults = {key: value for key, value in defaults.items() if key not in values}
     sections: dict[str, Any] = {name: {} for name in SECTIONS}
-    for key, value in {**suited, **values}.items():
+    for key, value in {**defaults, **values}.items():
         if key == OWN:
             sections[OWN] = value
         elif key in SECTION_OF:
@@ -129,9 +130,19 @@ def validate(values: Mapping[str, Any], implied: Mapping[str, Any] | None = None
         for problem in error.errors():
             problems.setdefault(problem["loc"][:2], _explain(problem))
         raise UserError("\n".join(problems.values())) from None
-    for key in suited:
+    for key in defaults:
         getattr(settings, SECTION_OF[key]).model_fields_set.discard(key)
     return settings
+
+
+def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that follow from the algorithm, the kind of task, and the kind of budget."""
+    ppo = values.get("algorithm") == "ppo"
+    recipe = dict(PPO_RECIPE) if ppo else {}
+    if values.get("gym_id"):
+        recipe |= GENERAL_PPO if ppo else GENERAL
+        recipe |= {} if "episodes" in values else {"steps": GENERAL_STEPS}
+    return recipe | ({"episodes": MAX_EPISODES} if (recipe | dict(values)).get("steps") else {})
 
 
 def changed(settings: Settings, **overrides: Any) -> Settings:
@@ -149,9 +160,7 @@ def allowed(key: str) -> str:
         return "true, false"
     if key.endswith("_layers"):
         return "a list of 1 to 16 whole numbers from 1 to 65,536"
-    if key == "solved_score":
-        return "a number, or null for none"
-    if field.annotation not in (int, float):
+    if key in (*PATH_KEYS, "gym_id"):
         return "a path" if key in PATH_KEYS else "text"
     limits = [
         f"{words} {getattr(limit, name):,}"
@@ -159,7 +168,9 @@ def allowed(key: str) -> str:
         for limit in field.metadata
         if hasattr(limit, name)
     ]
-    return " ".join(["a whole number" if field.annotation is int else "a number", *limits])
+    whole = field.annotation is int or Whole in get_args(field.annotation)
+    words = " ".join(["a whole number" if whole else "a number", *limits])
+    return words + ", or null" * (type(None) in get_args(field.annotation))
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

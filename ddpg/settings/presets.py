@@ -19,7 +19,10 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "action_layer": 1,
     "mirror": False,
     "buffer_size": 100_000,
+    "batch_size": 128,
+    "warmup_steps": 0,
     "reward_scale": 1.0,
+    "noise": "ou",
     "noise_sigma": 0.2,
     "ou_theta": 0.15,
     "ou_dt": 0.01,
@@ -32,6 +35,54 @@ CLASSIC: dict[str, Any] = {  # junkwhinger/drlnd_projects
     "noise_floor": 0.0,
     "late_updates": 1.0,
 }
+
+PPO_RECIPE: dict[str, Any] = {  # also fills the keys that are left out, where `algorithm` is "ppo"
+    "algorithm": "ppo",
+    "scale_inputs": True,
+    "hand_to_goal": True,
+    "mirror": False,
+    "actor_layers": (128, 64),
+    "critic_layers": (128, 256, 128, 32),
+    "actor_lr": 5e-4,
+    "critic_lr": 5e-4,
+    "gamma": 0.9,
+    "batch_size": 500,
+    "lr_decay": 0.98,
+}
+
+# The defaults with `gym_id`, where the Reacher's tuning would not learn. They are those of the TD3
+# paper (Fujimoto et al., 2018) and its code, with our widths and a short warm-up.
+GENERAL: dict[str, Any] = {
+    "arms": 1,
+    "gamma": 0.99,
+    "tau": 0.005,
+    "actor_lr": 1e-3,
+    "critic_lr": 1e-3,
+    "reward_scale": 1.0,
+    "noise": "gaussian",
+    "noise_sigma": 0.1,
+    "warmup_steps": 1000,
+    "buffer_size": 1_000_000,
+    "batch_size": 256,
+    "tanh_penalty": 0.0,
+    "lr_decay": 1.0,
+    "noise_decay": 1.0,
+}
+GENERAL_PPO: dict[str, Any] = {  # of the PPO paper (Schulman et al., 2017), for MuJoCo
+    "arms": 1,
+    "gamma": 0.99,
+    "gae_lambda": 0.95,
+    "actor_layers": (64, 64),
+    "critic_layers": (64, 64),
+    "actor_lr": 3e-4,
+    "critic_lr": 3e-4,
+    "reward_scale": 1.0,
+    "rollout_steps": 2048,
+    "epochs": 10,
+    "batch_size": 64,
+    "lr_decay": 1.0,
+}
+GENERAL_STEPS = 100_000  # the length of such a run, unless one is given
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -51,22 +102,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "noise_sigma": 0.5,
         "ou_theta": 1.0,
         "noise_decay": 0.995,
+        "fast_update": True,
     },
     "td3": {"twin_critics": True, "actor_every": 2, "target_noise": 0.2},
-    "ppo": {
-        "episodes": 120,
-        "algorithm": "ppo",
-        "scale_inputs": True,
-        "hand_to_goal": True,
-        "mirror": False,
-        "actor_layers": (128, 64),
-        "critic_layers": (128, 256, 128, 32),
-        "actor_lr": 5e-4,
-        "critic_lr": 5e-4,
-        "gamma": 0.9,
-        "batch_size": 500,
-        "lr_decay": 0.98,
-    },
+    "ppo": PPO_RECIPE | {"episodes": 120},
     "sprint": {
         "hand_to_goal": True,
         "scale_inputs": True,
@@ -81,6 +120,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "lr_decay": 0.7,
         "late_after": 1,
         "late_updates": 0.001,
+        "fast_update": True,
     },
     "hard": {
         "episodes": 110,
@@ -100,6 +140,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "lr_decay": 0.9,
         "late_after": 16,
         "late_updates": 0.05,
+        "fast_update": True,
     },
     "one-arm": {
         "episodes": 105,
@@ -123,5 +164,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "late_updates": 1.0,
         "lr_decay": 0.92,
         "lr_floor": 0.005,
+        "fast_update": True,
     },
 }

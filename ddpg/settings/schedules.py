@@ -17,11 +17,18 @@ class Pace(NamedTuple):
         return int(step * self.updates_per_step) - int((step - 1) * self.updates_per_step)
 
 
-def pace(params: TrainerParams, number: int) -> Pace:
+def pace(params: TrainerParams, number: int, last_score: float | None = None) -> Pace:
     """The schedules at an episode. They ignore the run's length, so a run can be extended."""
-    late = number > params.late_after
+    resting = rests(params, number, last_score)
     return Pace(
         lr_scale=max(params.lr_decay ** (number - 1), params.lr_floor),
         noise_scale=max(params.noise_decay ** (number - 1), params.noise_floor),
-        updates_per_step=params.updates_per_step * (params.late_updates if late else 1),
+        updates_per_step=params.updates_per_step * (params.late_updates if resting else 1),
     )
+
+
+def rests(params: TrainerParams, number: int, last_score: float | None) -> bool:
+    """A few updates hold a task that is learned. All of them return when the score falls."""
+    if params.late_after is not None:
+        return number > params.late_after
+    return params.rest_at is not None and last_score is not None and last_score >= params.rest_at

@@ -15,7 +15,8 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
-from ..support.files import user_path
+from unity_reacher.options import LIMITS
+from unity_reacher.paths import user_path
 
 
 def _not_boolean(value: Any) -> Any:
@@ -43,7 +44,7 @@ Real = Annotated[float, BeforeValidator(_not_boolean)]
 Location = Annotated[Path, AfterValidator(_printable)]
 Layers = tuple[Annotated[Whole, Field(ge=1, le=65_536)], ...]
 Activation = Literal["relu", "leaky_relu", "elu", "tanh"]
-MAX_GYM_COPIES = 1024
+MAX_GYM_COPIES, MAX_EPISODES = 1024, 10**6
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
@@ -58,7 +59,15 @@ class GeneralParams(Section):
     """What to do."""
 
     mode: Literal["train", "test"] = setting("train", "What `ddpg --settings FILE` does.")
-    episodes: Whole = setting(100, "Episodes to play; a test plays 1 if unset.", ge=1, le=10**6)
+    episodes: Whole = setting(
+        100, "Episodes to play; a test plays 1 if unset.", ge=1, le=MAX_EPISODES
+    )
+    steps: Whole | None = setting(
+        None,
+        "A budget of transitions, over all arms. The last episode is finished.",
+        ge=1,
+        le=10**12,
+    )
     seed: Whole = setting(0, "A seed repeats its run exactly.", ge=0, le=2**31 - 1)
     device: Literal["cpu", "cuda", "mps"] = setting("cpu", "Where the networks train.")
     checkpoint: Location = setting(Path("checkpoint_actor.pth"), "The actor that a test plays.")
@@ -99,7 +108,7 @@ class AgentParams(Section):
     twin_critics: bool = setting(False, "TD3: targets take the lower of two critics.")
     target_noise: Real = setting(0.0, "TD3: spread of noise on target actions.", ge=0, le=10)
     target_noise_clip: Real = setting(0.5, "TD3: limit of that noise.", gt=0, le=10)
-    fast_update: bool = setting(True, "Hand-derived gradients, while the code is the stock code.")
+    fast_update: bool = setting(False, "Run a faster copy of the stock update, in its place.")
     rollout_steps: Whole = setting(500, "PPO: steps of each arm per rollout.", ge=2, le=10**5)
     epochs: Whole = setting(5, "PPO: passes over a rollout.", ge=1, le=1000)
     gae_lambda: Real = setting(0.8, "PPO: lambda of the advantage estimate.", ge=0, le=1)
@@ -134,8 +143,13 @@ class TrainerParams(Section):
     noise_decay: Real = setting(0.8, "Multiplies the noise each episode.", gt=0, le=1)
     noise_floor: Real = setting(0.45, "The least fraction of the noise that is kept.", ge=0, le=1)
     updates_per_step: Real = setting(1.0, "DDPG updates per step of all arms.", gt=0, le=100)
-    late_after: Whole = setting(6, "Episodes before `late_updates` applies.", ge=0, le=10**6)
-    late_updates: Real = setting(0.04, "The fraction of updates made late in a run.", ge=0, le=1)
+    rest_at: Real | None = setting(
+        None, "Rest after an episode that scores this much; if unset, the task's own level."
+    )
+    late_after: Whole | None = setting(
+        None, "Rest after this many episodes, whatever the score, in place of that.", ge=0, le=10**6
+    )
+    late_updates: Real = setting(0.04, "The fraction of updates made while resting.", ge=0, le=1)
     practice_starts: Whole = setting(
         0, "Unscored 30-step starts from rest before each episode.", ge=0, le=1000
     )
@@ -146,9 +160,13 @@ class EnvParams(Section):
 
     unity: Location | None = setting(None, "A Unity build to use.")
     gym_id: str | None = setting(None, "A Gymnasium id with continuous actions.", min_length=1)
-    arms: Whole = setting(20, "Copies that act at once; a Unity build has its own.", ge=1, le=10**5)
-    goal_size: Real = setting(5.0, "The goal's diameter.", gt=0, le=100)
-    goal_speed: Real = setting(1.0, "The goal's top speed, in degrees a tick.", ge=0, le=100)
+    arms: Whole = setting(
+        20, "Copies that act at once; a Unity build has its own.", **LIMITS["arms"]
+    )
+    goal_size: Real = setting(5.0, "The goal's diameter.", **LIMITS["goal_size"])
+    goal_speed: Real = setting(
+        1.0, "The goal's top speed, in degrees a tick.", **LIMITS["goal_speed"]
+    )
     window: bool = setting(False, "Unity: show the player's window.")
     real_time: bool = setting(False, "Unity: run at watching speed.")
 

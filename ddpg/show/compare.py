@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError
 from ..evaluation import evaluate
 from ..runs.origin import learner_name, settings_used
 from ..runs.run import ABOUT, Run, is_run
 from ..runs.scores import first_at, solved_at
 from ..support.figures import MAX_CURVES, Plot
-from ..support.files import user_path
 from ..support.tables import markdown_table
 from .plots import curves
 

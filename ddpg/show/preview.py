@@ -1,20 +1,20 @@
 """What the notebook's settings would train, so that its lesson can say what applies to them."""
 
-from contextlib import closing
-
 from IPython.display import Markdown
 
 from ..agent import Agent
-from ..envs import fitted, make_env, task_of
 from ..noise import GaussianNoise, OUNoise
+from ..own.edits import edits
+from ..own.loading import Named, resolve
+from ..resolving import opened
 from ..runs.origin import stock_name
 from ..settings.loading import load_settings
 from ..settings.schema import Settings
 from ..support.figures import Plot
 from ..support.tables import escaped
+from ..variants.fast import why_not
 from ..variants.noises import ParameterNoise
-from ..variants.own import Named, resolve
-from ..variants.table import make_learner, suited
+from ..variants.table import make_learner, options
 from .plots import noise_traces
 from .text import differences, source
 
@@ -24,11 +24,8 @@ class Preview:
 
     def __init__(self, settings: Settings, learner: Named = None) -> None:
         own = resolve(learner)
-        settings = suited(settings, own)
-        with closing(make_env(settings)) as env:
-            self.task = task_of(env, settings)
-        self.settings = fitted(settings, self.task)
-        self.agent = make_learner(self.settings, self.task, own)
+        with opened(settings, own) as (self.settings, _, self.task):
+            self.agent = make_learner(self.settings, self.task, own)
         self.name = own.__name__ if own else stock_name(self.settings.agent_params)
 
     def _repr_markdown_(self) -> str:
@@ -42,6 +39,12 @@ class Preview:
             * testing,
             "The prose below describes the Reacher; the outputs are your task's."
             * (not self.task.offers.scene),
+            "They set fast_update, so a faster copy of section 2's update trains in its place."
+            * (
+                self.settings.agent_params.fast_update
+                and isinstance(self.agent, Agent)
+                and not why_not(self.agent, edits())
+            ),
             "It is not built on DDPG, so it has none of the noise, replay and targets of section 2."
             * (not isinstance(self.agent, Agent)),
         ]
@@ -62,12 +65,12 @@ class Preview:
         return noise_traces({f"{k}: {_described(each)}": each for k, each in named.items()})
 
     def beyond_the_lesson(self) -> Markdown:
-        """The source of the classes that the settings put on top of `Agent`, or in its place."""
-        kinds = [
-            kind
-            for kind in type(self.agent).__mro__
-            if kind not in Agent.__mro__ and any(map(callable, vars(kind).values()))
+        """The source of what the settings add to `Agent`, or put in its place."""
+        kinds: list[object] = [
+            kind for kind in type(self.agent).__mro__ if kind not in Agent.__mro__
         ]
+        if isinstance(self.agent, Agent):
+            kinds += options(self.settings.agent_params)
         if not kinds:
             return Markdown("*Your settings add nothing to this.*")
         how = "add this to it" if isinstance(self.agent, Agent) else "run this in its place"

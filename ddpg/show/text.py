@@ -9,17 +9,20 @@ import numpy as np
 from IPython.display import Markdown
 from PIL.Image import Image
 
-from ..envs.reacher.env import LABELS
-from ..envs.reacher.scene import draw_arm
+from unity_reacher.drawing.scene import draw_arm
+from unity_reacher.simulator.env import LABELS
+
 from ..envs.task import Task
+from ..own.edits import check_current
 from ..runs.run import Run
 from ..settings.schema import FIELDS, OWN, Settings
 from ..support.tables import escaped, markdown_table
-from ..variants.unused import likely_unused
+from ..variants.unused import unused_keys
 
 
 def source(*functions: Any) -> Markdown:
     """The real source of functions or classes, so that a lesson cannot drift from the code."""
+    check_current()
     code = "\n".join(map(_source, functions))
     return Markdown(f"```python\n{code}```")
 
@@ -64,7 +67,7 @@ def differences(**named: Settings) -> Markdown:
     """The settings in which some recipes differ. One that has no effect in a recipe is a dash."""
     recipes = []
     for settings in named.values():
-        values, idle = settings.flat(), {*likely_unused(settings), "mode", "checkpoint", "out"}
+        values, idle = settings.flat(), {*unused_keys(settings), "mode", "checkpoint", "out"}
         own = values.pop(OWN, {})
         recipes.append({key: v for key, v in values.items() if key not in idle} | own)
     rows = [

@@ -9,10 +9,10 @@ import ipywidgets as widgets
 from IPython.display import Markdown, display
 
 from ..errors import UserError
+from ..own.loading import Named, as_named
 from ..runs.run import Run
 from ..support.tables import escaped
 from ..training import train
-from ..variants.own import Named
 from .compare import Comparison, find_runs
 from .plots import score_curve
 from .replay.controls import critic_view, playground, replay_controls, side_by_side
@@ -38,16 +38,16 @@ def train_live(run: Run, episodes: int | None = None, learner: Named = None) -> 
     try:
         with closing(train(run, episodes, learner)) as training:
             for episode in training:
-                bar.max = total = run.settings.general_params.episodes
-                bar.value = episode.episode
-                label.value = f"episode {episode.episode} of {total}: score {episode.score:.2f}"
+                done, total, unit = run.progress
+                bar.max, bar.value = total, done
+                label.value = f"{unit} {done:,} of {total:,}: score {episode.score:.2f}"
                 if chart and time.monotonic() > drawn + REDRAW_EVERY:
                     chart.update(score_curve(run))
                     drawn = time.monotonic()
         bar.bar_style = "success"
     except KeyboardInterrupt:
         bar.bar_style = "warning"
-        again = "" if run.is_new else f" To go on, set RESUME = {run.folder.as_posix()!r}"
+        again = "" if run.is_new else f" To go on: {run.how_to_resume(as_named(learner))}"
         print(f"Interrupted.{again}")
     except Exception:
         bar.bar_style = "danger"

@@ -5,8 +5,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError, note
-from ..support.files import user_path
 from .gathering import check_folder, gather
 from .plan import read_plan
 from .results import Results

@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError
-from ..runs.run import ABOUT, is_run
-from ..settings import format_1
+from ..learner import Learner
+from ..own.edits import check_current, edits
+from ..own.loading import Source, load, read_source, resolve
+from ..resolving import learners_defaults, resolved
+from ..runs.run import ABOUT, FORMAT, is_run
+from ..settings import released
 from ..settings.loading import changed, flatten, merged, read_file, validate, with_preset
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS, OWN, SECTION_OF, SECTIONS, Settings
-from ..support.files import read_json, user_path
-from ..variants.edits import Edits
-from ..variants.own import Source, load, read_source, resolve
-from ..variants.table import suited
+from ..support.files import read_json
 from .file import StudyFile, read_study
 
 TESTED = "test.json"  # written last, so it marks a finished run
@@ -52,14 +55,15 @@ class Plan(NamedTuple):
 
 def read_plan(file: Path, out: Path) -> Plan:
     """Check the whole study before any of it runs."""
-    study, edits, old = read_study(file), Edits()(), _begun_in_format_1(out)
-    presets = format_1.OLD_PRESETS if old else PRESETS
-    base = _base(study, file, presets, old)
+    check_current()
+    study, changes, begun = read_study(file), edits(), _first_format(out)
+    presets = released.PRESETS_1 if begun == 1 else PRESETS
+    base = _base(study, file, presets, begun == 1)
     jobs, notes = [], []
-    if old:
-        notes.append("This study was begun by release 0.1, and keeps that release's defaults.")
-    if edits:
-        notes.append(f"Trained with changes to {', '.join(edits)}.")
+    if begun < FORMAT:
+        notes.append("This study was begun by an earlier release, and keeps that one's defaults.")
+    if changes:
+        notes.append(f"Trained with changes to {', '.join(changes)}.")
     for name, overrides in {study.base_name: {}, **study.all_variants()}.items():
         try:
             values = _apply(base, overrides, file, presets)
@@ -68,29 +72,34 @@ def read_plan(file: Path, out: Path) -> Plan:
                 notes += [f"{name}: {text}" for text in _kept(values, base, overrides, presets)]
             spec = values.pop("learner", None)
             source = read_source(spec, file.parent) if spec else None
-            settings = suited(_settings(values, old), resolve(load(source)) if source else None)
+            own = resolve(load(source)) if source else None
+            settings = _settings(values, own, begun)
             changed(settings, arms=study.test_arms)
-            code = (source.digest if source else "") + (repr(edits) if edits else "")
-            folder = out / "runs" / _folder_name(name, settings, f"{study.test_arms}{code}")
+            code = (source.digest if source else "") + (repr(changes) if changes else "")
+            named = _folder_name(name, resolved(settings, own), f"{study.test_arms}{code}")
+            folder = out / "runs" / named
             for seed in study.seeds:
                 run = changed(settings, seed=seed), study.test_arms, folder / f"seed_{seed}"
-                jobs.append(Job(name, *run, source, edits))
+                jobs.append(Job(name, *run, source, changes))
         except UserError as error:
             raise UserError(f"In {name!r}: {error}") from None
     return Plan(study.title, jobs, notes)
 
 
-def _settings(values: dict[str, Any], old: bool) -> Settings:
+def _settings(values: dict[str, Any], own: type[Learner] | None, begun: int) -> Settings:
     """Without the keys that the study sets itself."""
     given = {key: v for key, v in values.items() if key not in ("seed", "out", "checkpoint")}
-    return validate(format_1.DEFAULTS | given if old else given, implied={"checkpoint": "unused"})
+    if begun < FORMAT:
+        given = (learners_defaults(own) if own else {}) | given
+        given = released.defaults(begun, given.get("algorithm")) | given
+    return validate(given, implied={"checkpoint": "unused"})
 
 
 def _folder_name(variant: str, settings: Settings, more: str) -> str:
     """By all that decides a run: an edited variant runs again, and nothing is overwritten."""
     idle: dict[str, Any] = {name: set() for name in SECTIONS}
     for key, value in settings.flat().items():
-        if key not in (*format_1.KEYS, OWN) and value == FIELDS[key].default:
+        if key not in (*released.KEYS_1, OWN) and value == FIELDS[key].default:
             idle[SECTION_OF[key]].add(key)
     idle |= {} if settings.learner_params else {OWN: True}
     text = f"{variant}{settings.model_dump_json(exclude=idle)}{more}"
@@ -98,9 +107,9 @@ def _folder_name(variant: str, settings: Settings, more: str) -> str:
     return f"{slug}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
 
 
-def _begun_in_format_1(out: Path) -> bool:
+def _first_format(out: Path) -> int:
     records = (read_json(run / ABOUT) for run in out.glob("runs/*/seed_*") if is_run(run))
-    return any(about.get("first_format", about["format"]) == 1 for about in records)
+    return min((about.get("first_format", about["format"]) for about in records), default=FORMAT)
 
 
 def _base(study: StudyFile, file: Path, presets: dict[str, Any], old: bool) -> dict[str, Any]:

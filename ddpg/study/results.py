@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from unity_reacher.paths import user_path
+
 from ..errors import UserError
 from ..runs.scores import first_at, solved_at
 from ..show.plots import bands
 from ..support.figures import Plot, to_png
-from ..support.files import user_path, write_atomically
+from ..support.files import write_atomically
 from ..support.tables import escaped, markdown_table, to_csv
 from .statistics import difference
 

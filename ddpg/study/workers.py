@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -23,13 +23,13 @@ from ..envs import make_env, task_of, trust
 from ..errors import UserError, muted, note
 from ..evaluation import evaluate
 from ..learner import Learner
+from ..own.edits import edits
+from ..own.loading import arose_in_own_code, load, resolve
 from ..runs.run import RESUME, Run, is_run
 from ..settings.loading import changed, load_settings
 from ..support.files import write_atomically, write_json
 from ..training import train, train_episode
-from ..variants.edits import Edits
-from ..variants.fast.update import by_hand
-from ..variants.own import arose_in_own_code, load, resolve
+from ..variants.fast import standing_in
 from .plan import TESTED, Job
 
 Outcome = tuple[Job, str | None]  # with the error, if it failed
@@ -39,9 +39,9 @@ def carry_out(job: Job) -> Outcome:
     """Train a run, or the rest of it, and score its last actor on fresh goals."""
     try:
         if not job.finished:
-            if Edits()() != job.edits:
+            if edits() != job.edits:
                 raise UserError("the code in ddpg/ is not the same there as where the study began")
-            _warm_up()
+            _warm_up(job.settings.agent_params.fast_update)
             own = load(job.learner) if job.learner else None
             with muted():
                 _train_and_test(job, resolve(own))
@@ -62,14 +62,14 @@ def _train_and_test(job: Job, own: type[Learner] | None) -> None:
 
 
 @cache
-def _warm_up() -> None:
+def _warm_up(fast: bool) -> None:
     """Compile before the clock starts, or a process's first run would look the slowest."""
-    if not Edits()():
+    if not edits():
         settings = load_settings(arms=1, updates_per_step=0.01)
         env = make_env(settings)
         agent = Agent(settings, task_of(env, settings))
-        with by_hand(agent):
-            train_episode(env, agent, settings, 1)
+        with standing_in(agent) if fast else nullcontext():
+            train_episode(env, agent, settings)
 
 
 def _end_with(parent: int) -> None:

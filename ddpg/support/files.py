@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +11,7 @@ MAX_JSON_BYTES = 1_000_000
 PARTIAL = ".partial"
 
 
-def user_path(path: str | Path) -> Path:
-    """A path as the user typed it. As in a shell, `~` is home, and `~runs` is only a name."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on `~runs`)
-
-
-def quoted(path: str | Path) -> str:
-    """A path as one word of a command, for this system's shell."""
-    if os.name != "nt":
-        return shlex.quote(str(path))
-    return f'"{path}"' if re.search(r"[^\w.:/\\-]", str(path)) else str(path)
-
-
-def write_atomically(path: Path, content: bytes | str) -> None:
+def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
     """Leave either the old file or the whole new one, whatever happens."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")

@@ -29,6 +29,17 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """Adam's moments of a dead unit decay into numbers so small that arithmetic on them crawls."""
+    before = not torch.tensor(1e-45) * 1  # torch can set this mode, but cannot report it
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
+
+
 def check_device(device: str) -> None:
     if not getattr(torch, device).is_available():
         raise UserError(f"device is {device!r}, which torch cannot find here: use 'cpu'")

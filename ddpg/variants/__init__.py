@@ -1,1 +1,1 @@
-"""Each option is a subclass that holds only its difference. `table` puts them together."""
+"""Other algorithms, and options for any agent. `table` makes the learner that settings ask for."""

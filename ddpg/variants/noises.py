@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from ..agent import Agent
-from ..envs.task import Task
-from ..learner import weight_count
-from ..noise import GaussianNoise
-from ..settings.schema import AgentParams
+from ..noise import GaussianNoise, OUNoise
+from ..settings.schema import Settings
+from ..support.sources import watch
 
 
 class PinkNoise(GaussianNoise):
@@ -69,27 +68,19 @@ class ParameterNoise(GaussianNoise):
         return shifted
 
 
-class OtherNoise(Agent):
-    """Explores with the kind that `noise` names."""
-
-    def make_noise(self) -> GaussianNoise:
-        shape = self.task.arms, self.task.action_size
-        match self.params.noise:
+def other_noise(agent: Agent, settings: Settings) -> None:
+    """Explore with the kind that `noise` names, unless the learner has brought its own."""
+    p, usual = agent.params, agent.noise
+    if type(usual) is OUNoise and (usual.sigma, usual.theta) == (p.noise_sigma, p.ou_theta):
+        match p.noise:
             case "gaussian":
-                return GaussianNoise(shape, self.params.noise_sigma)
+                agent.noise = GaussianNoise(usual.shape, p.noise_sigma)
             case "pink":
-                return PinkNoise(shape, self.params.noise_sigma)
+                agent.noise = PinkNoise(usual.shape, p.noise_sigma)
             case "parameter":
-                return ParameterNoise(shape, self.params.noise_sigma, self.actor)
-            case _:
-                return GaussianNoise(shape, 0.0)
+                agent.noise = ParameterNoise(usual.shape, p.noise_sigma, agent.actor)
+            case "none":
+                agent.noise = GaussianNoise(usual.shape, 0.0)
 
-    @classmethod
-    def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:
-        sizes = super().floats(params, task)
-        per_arm = {
-            "parameter": 2 * weight_count(params.actor_layers, task),
-            "pink": 8 * PinkNoise.STEPS * task.action_size,
-        }
-        sizes["arms"] += task.arms * per_arm.get(params.noise, 0)
-        return sizes
+
+watch(__name__)

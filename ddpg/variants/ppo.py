@@ -11,7 +11,8 @@ from ..envs.episodes import Step
 from ..envs.task import Task
 from ..learner import Learner, adam, descend, traced
 from ..networks import OUTPUT_BOUND, Actor, Critic, linear
-from ..settings.schema import AgentParams, Settings
+from ..settings.schema import Settings
+from ..support.sources import watch
 
 
 class GaussianActor(Actor):
@@ -153,8 +154,5 @@ class PPO(Learner):
     def value(self, states: Tensor, actions: Tensor) -> Tensor:
         return self.critic(states)
 
-    @classmethod
-    def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:
-        sizes = super().floats(params, task)
-        del sizes["buffer_size"]
-        return sizes | {"rollout_steps times arms": params.rollout_steps * sizes["arms"]}
+
+watch(__name__)

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from ..agent import Agent
 from ..buffer import Batch
-from ..envs.task import Task
-from ..settings.schema import AgentParams
+from ..support.sources import watch
 
 
 class Twins(nn.ModuleList):
@@ -48,11 +47,6 @@ class TwinCritics(Agent):
     def saved_networks(self) -> dict[str, nn.Module]:
         return super().saved_networks() | {"critic": self.critic[0]}
 
-    @classmethod
-    def floats(cls, params: AgentParams, task: Task) -> dict[str, int]:
-        sizes = super().floats(params, task)
-        return sizes | {k: 2 * sizes[k] for k in ("actor_layers and critic_layers", "batch_size")}
-
 
 class Smoothed(Agent):
     """The target's action has noise, so that a narrow peak of the critic is worth little."""
@@ -71,3 +65,6 @@ class Smoothed(Agent):
 
 class TD3(Smoothed, TwinCritics):
     """Both together."""
+
+
+watch(__name__)

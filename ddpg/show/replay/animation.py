@@ -10,8 +10,9 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ...envs.reacher.env import STEPS_PER_SECOND
-from ...envs.reacher.scene import FIELD, LOOK, SHAPE, stage_for
+from unity_reacher.drawing.scene import FIELD, LOOK, SHAPE, stage_for
+from unity_reacher.simulator.env import STEPS_PER_SECOND
+
 from .recording import Recording
 
 FIELD_SIZE, ARM_SIZE, TILE_SIZE = (720, 380), (400, 400), (232, 246)

@@ -12,14 +12,14 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import Image, display
 
+from ...checkpoints import load_actor
 from ...envs import trust
 from ...errors import UserError
-from ...runs.foreign.layers import ACTIVATIONS, BOUNDS, NORM_SIDES
+from ...grading.foreign.layers import ACTIVATIONS, BOUNDS, NORM_SIDES
+from ...own.loading import Named
 from ...runs.run import SNAPSHOTS, Run
-from ...runs.weights import load_actor
 from ...settings.loading import load_settings
 from ...settings.schema import Settings
-from ...variants.own import Named
 from .episode import MAX_ARMS, Replay
 from .figure import critic_figure
 from .page import framed

@@ -1,11 +1,11 @@
 """What a critic thinks of one arm's episode, beside what the arm really earned."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from ...runs.weights import SavedCritic
+from ...checkpoints import SavedCritic
+from ...envs.episodes import discounted
 from ...support.machine import one_thread
 
 LINKS = {"upper link": (0, 1), "lower link": (2, 3)}  # the torques on each
@@ -54,10 +54,6 @@ def consult(
     above, below = values(critic, states, nudged).swapaxes(0, 1)
     maps = values(critic, states, grids(actions, GRID))
     return CriticView(why, actions, earned, estimates, maps, (above - below) / (2 * NUDGE))
-
-
-def discounted(rewards: np.ndarray, gamma: float) -> np.ndarray:
-    return np.array([*accumulate(rewards[::-1], lambda later, now: now + gamma * later)])[::-1]
 
 
 def grids(actions: np.ndarray, points: int) -> np.ndarray:

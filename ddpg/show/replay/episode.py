@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
+from unity_reacher.drawing.scene import landmarks
+from unity_reacher.paths import user_path
+
+from ...checkpoints import load_critic
 from ...envs import env_name
-from ...envs.reacher.scene import landmarks
 from ...errors import UserError
 from ...evaluation import settings_for
-from ...runs.weights import load_critic
+from ...own.loading import Named
 from ...settings.schema import Settings
-from ...support.files import user_path, write_atomically
-from ...variants.own import Named
+from ...support.files import write_atomically
 from .animation import animate, arms_drawn
 from .critic import NO_CRITIC, CriticView, consult, heights_and_arrows
 from .page import build, framed, packed

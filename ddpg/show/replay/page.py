@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.reacher.env import STEPS_PER_SECOND
-from ...envs.reacher.scene import LOOK, SHAPE
+from unity_reacher.drawing.scene import LOOK, SHAPE
+from unity_reacher.simulator.env import STEPS_PER_SECOND
 
 FRAME_HEIGHT = 560  # until the page has measured itself
 

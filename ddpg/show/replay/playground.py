@@ -9,16 +9,17 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from unity_reacher.drawing.scene import HAND, landmarks
+from unity_reacher.simulator import physics
+from unity_reacher.simulator.env import EPISODE_STEPS, LABELS, STEPS_PER_SECOND, VectorReacher
+
 from ...envs import env_name
 from ...envs.episodes import TESTING, episode_seed
-from ...envs.reacher import physics
-from ...envs.reacher.env import EPISODE_STEPS, LABELS, STEPS_PER_SECOND, VectorReacher
-from ...envs.reacher.scene import HAND, landmarks
 from ...errors import UserError, note
 from ...evaluation import settings_for
+from ...own.loading import Named
 from ...settings.loading import changed, load_settings
 from ...settings.schema import Settings
-from ...variants.own import Named
 from .page import build
 from .recording import Actors, opened, remarks, title
 

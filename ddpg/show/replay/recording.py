@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unity_reacher.drawing.scene import landmarks
+
+from ...checkpoints import load_actor
 from ...envs import make_env, task_of
 from ...envs.episodes import TESTING, episode_seed, play
-from ...envs.reacher.scene import landmarks
 from ...errors import UserError
+from ...own.loading import Named
 from ...runs.actors import SavedActor
-from ...runs.weights import load_actor
 from ...settings.schema import Settings
 from ...support.machine import one_thread
-from ...variants.own import Named
 
 Actor = SavedActor | str | PathLike[str]
 Actors = Actor | Mapping[str, Actor]

@@ -3,13 +3,15 @@
 import os
 from pathlib import Path
 
+from unity_reacher.paths import user_path
+
+from ...checkpoints import load_actor
 from ...errors import UserError
 from ...evaluation import Evaluation, evaluate
+from ...own.loading import Named, resolve
 from ...runs.run import SETTINGS, Run
-from ...runs.weights import ACTOR_FILE, CRITIC_FILE, load_actor
+from ...runs.weights import ACTOR_FILE, CRITIC_FILE
 from ...support.figures import to_png
-from ...support.files import user_path
-from ...variants.own import Named, resolve
 from ..plots import diagnostics, score_curve
 from ..replay import Replay
 from . import sections

@@ -144,7 +144,12 @@ def hyperparameters(run: Run) -> str:
         for key, value in settings_used(run).items()
         if key not in ("unity", "start_from", "algorithm") and not _is_off(key, value)
     ]
-    return markdown_table(("setting", "value", "meaning"), rows)
+    header, unsure = ("setting", "value", "meaning"), run.about.get("unsure", ())
+    parts = [markdown_table(header, [row for row in rows if row[0] not in unsure])]
+    if offered := [row for row in rows if row[0] in unsure]:
+        parts += ["These were given too, and count only where its code reads them:"]
+        parts += [markdown_table(header, offered)]
+    return "\n\n".join(parts)
 
 
 def _is_off(key: str, value: object) -> bool:

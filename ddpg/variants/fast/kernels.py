@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ...inputs import LIMIT, MIN_VARIANCE
-from ...support.compiling import compiled
+from unity_reacher.compiling import compiled
 
 F32 = np.float32
 TINY = F32(1e-30)  # Adam's moments of a dead unit decay into subnormals, which are slow
@@ -54,27 +53,3 @@ def adam_step(
 def lerp(target: np.ndarray, source: np.ndarray, tau: float) -> None:
     for i in range(len(target)):
         target[i] += F32(tau) * (source[i] - target[i])
-
-
-@kernel
-def extend(states: np.ndarray, out: np.ndarray) -> None:
-    """`Inputs.extended`: copy the states and, if `out` has room, add the way to the goal."""
-    n = states.shape[1]
-    for i in range(len(states)):
-        s = out[i]
-        for j in range(n):
-            s[j] = states[i, j]
-        if len(s) > n:
-            x, y, z, w = s[16], s[17], s[18], s[19]
-            s[n] = s[26] - s[13] - F32(6) * (x * y - z * w)
-            s[n + 1] = s[27] - s[14] - F32(3) + F32(6) * (x * x + z * z)
-            s[n + 2] = s[28] - s[15] - F32(6) * (y * z + x * w)
-            s[n + 3] = np.sqrt(s[n] * s[n] + s[n + 1] * s[n + 1] + s[n + 2] * s[n + 2])
-
-
-@kernel
-def standardise(x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
-    for j in range(x.shape[1]):
-        gain = F32(1) / np.sqrt(variance[j] + F32(MIN_VARIANCE))
-        for i in range(x.shape[0]):
-            x[i, j] = min(max((x[i, j] - mean[j]) * gain, F32(-LIMIT)), F32(LIMIT))

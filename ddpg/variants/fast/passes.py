@@ -7,24 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...inputs import Inputs
-from .kernels import F32, adam_step, add_bias_relu, back_through_relu, extend, standardise
+from .kernels import adam_step, add_bias_relu, back_through_relu
 
 MOMENTS = "exp_avg", "exp_avg_sq"
-
-
-class FastInputs:
-    """`Inputs.forward`, into one preallocated array."""
-
-    def __init__(self, inputs: Inputs, rows: int) -> None:
-        self.out = np.zeros((rows, inputs.size), F32)
-        self.moments = (inputs.mean.numpy(), inputs.variance.numpy()) if inputs.scale else None
-
-    def __call__(self, states: np.ndarray) -> np.ndarray:
-        extend(states, self.out)
-        if self.moments:
-            standardise(self.out, *self.moments)
-        return self.out
 
 
 class Flat:
@@ -50,10 +35,8 @@ class Flat:
                 for name, moment in zip(MOMENTS, moments, strict=True):
                     state[name] = moment.copy_(state.get(name, moment))
 
-    def descend(self, max_norm: float | None = None) -> None:
+    def descend(self) -> None:
         assert self.optimizer
-        if max_norm:
-            self.table[1] *= min(1, max_norm / (np.linalg.norm(self.table[1]) + 1e-6))
         group = self.optimizer.param_groups[0]
         self.steps += 1
         constants = group["betas"], group["eps"], float(group["weight_decay"])

@@ -13,31 +13,25 @@ import numpy as np
 
 from ...agent import Agent
 from ...buffer import Batch
-from ..ppo import PPO
-from ..relabelled import Relabelled
 from ..td3 import Smoothed, Twins
 from .kernels import F32, lerp
-from .passes import FastInputs, Flat, Pass, aligned
-from .ppo import PPOUpdate
+from .passes import Flat, Pass, aligned
 
 
 @contextmanager
-def by_hand(learner: Agent | PPO) -> Iterator[None]:
-    """Stand in for some of a stock learner's methods. Tests hold both to the same numbers."""
-    update = PPOUpdate(learner) if isinstance(learner, PPO) else Update(learner)
-    vars(learner).update({name: getattr(update, name) for name in update.replaces})
+def by_hand(agent: Agent) -> Iterator[None]:
+    """Stand in for a stock agent's `greedy` and `learn`. Tests hold both to the same numbers."""
+    update = Update(agent)
+    vars(agent).update(greedy=update.greedy, learn=update.learn)
     try:
         yield
     finally:
-        for name in update.replaces:
-            del vars(learner)[name]
+        del vars(agent)["greedy"], vars(agent)["learn"]
         for flat in update.flats:
             flat.release()
 
 
 class Update:
-    replaces = "greedy", "learn"
-
     def __init__(self, agent: Agent) -> None:
         rows, arms = agent.params.batch_size, agent.task.arms
         self.agent = agent
@@ -52,8 +46,6 @@ class Update:
         # Passes that never overlap share their arrays, so that these stay in the processor's cache.
         memory = cache(aligned)
         self.acting = Pass(agent.actor, arms, memory)
-        self.acting_inputs = FastInputs(agent.inputs, arms)
-        self.batch_inputs = FastInputs(agent.inputs, rows)
         self.mu = Pass(agent.actor, rows, memory)
         self.target_mu = Pass(agent.target_actor, rows, memory)
         self.qs, self.target_qs = (
@@ -62,21 +54,26 @@ class Update:
         )
         self.minus_mean = np.full((rows, 1), -1 / rows, F32)  # the gradient of -mean(Q)
 
+    def seen(self, states: np.ndarray) -> np.ndarray:
+        """What the networks see, by the very module that is saved with them."""
+        inputs = self.agent.inputs
+        if inputs.add_goal or inputs.scale:
+            return inputs(self.agent.tensor(states)).numpy()
+        return np.ascontiguousarray(states, F32)
+
     def greedy(self, states: np.ndarray) -> np.ndarray:
-        return np.tanh(self.acting.forward(self.acting_inputs(states)))
+        return np.tanh(self.acting.forward(self.seen(states)))
 
     def learn(self, sample: Batch[np.ndarray]) -> None:
         agent, p = self.agent, self.agent.params
-        if isinstance(agent, Relabelled):
-            sample = agent.relabelled(sample)
-        x = self.batch_inputs(sample.next_states)
+        x = self.seen(sample.next_states)
         actions = np.tanh(self.target_mu.forward(x))
         if isinstance(agent, Smoothed):
             actions = (actions + agent.smoothing(len(x))).clip(-1, 1)
         next_value = reduce(np.minimum, [q.forward(x, actions).copy() for q in self.target_qs])
         y = p.reward_scale * sample.rewards + sample.discounts * next_value[:, 0]
 
-        x, loss = self.batch_inputs(sample.states), 0.0
+        x, loss = self.seen(sample.states), 0.0
         for q in self.qs:
             error = q.forward(x, sample.actions) - y[:, None]
             loss += float(np.vdot(error, error)) / len(error)

@@ -1,4 +1,4 @@
-// The lit scene, as envs/reacher/scene.py describes it. One canvas lies behind any number of views,
+// The lit scene, as drawing/scene.py describes it. One canvas lies behind any number of views,
 // which share a camera. A pose is { elbow, hand, goal, trail, lit }.
 const { Vector3 } = THREE;
 const UP = new Vector3(0, 1, 0), FIELD_OF_VIEW = 28, FIELD_PITCH = 0.78;

@@ -1,0 +1,97 @@
+"""Opening a checkpoint: one of ours by its own record, and anyone else's by `grading`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .envs.task import Offers, Task
+from .errors import note
+from .grading.foreign import read_actor
+from .learner import Learner
+from .own.loading import Named, resolve
+from .runs import format_1
+from .runs.actors import SavedActor, critic_error
+from .runs.tensors import load_checkpoint
+from .runs.weights import actor_file, checked_stamp, critic_beside, misfit, networks_alone, rebuilt
+from .settings.schema import TASK_KEYS
+from .variants.ppo import PPO
+
+
+def load_actor(
+    path: str | Path,
+    activation: str | None = None,
+    norm_side: str | None = None,
+    learner: Named = None,
+    bound: str | None = None,
+) -> SavedActor:
+    """Open a checkpoint or a run's folder.
+
+    `learner` is needed if it brought its own actor. The rest say how to read other people's files.
+    """
+    path, own = actor_file(path), resolve(learner)
+    content = load_checkpoint(path)
+    stamp = checked_stamp(path, content)
+    reading = {"activation": activation, "norm_side": norm_side, "bound": bound}
+    idle = [key for key, value in reading.items() if value and stamp]
+    if idle:
+        note(f"{path.name} records how it is built, so this is not used: {', '.join(idle)}.")
+    if stamp and stamp["format"] > 1:
+        if stamp["role"] != "actor":
+            raise critic_error(path)
+        built = rebuilt(path, content, stamp, own)
+        task = built.task
+        actor = SavedActor(path, built.saved_networks()["actor"], task.state_size, task.action_size)
+        actor.task = {key: stamp["settings"][key] for key in TASK_KEYS}
+    else:
+        if own:
+            note(f"{path.name} was not saved by a learner of yours: {own.__name__} is not used.")
+        actor = read_actor(path, content, activation, norm_side, bound)
+        if not stamp:
+            return actor
+        actor.task = format_1.task_named(stamp["environment"])
+        if settings := format_1.settings_beside(path, stamp["environment"]):
+            actor.task = {key: settings.flat()[key] for key in TASK_KEYS}
+    actor.trained_on = stamp["environment"]
+    return actor
+
+
+@dataclass(eq=False)
+class SavedCritic:
+    """Call it on states and actions for the discounted return that it expects, unscaled."""
+
+    learner: Learner
+
+    @property
+    def takes_actions(self) -> bool:
+        return not isinstance(self.learner, PPO)
+
+    @property
+    def gamma(self) -> float:
+        return self.learner.params.gamma
+
+    def __call__(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return self.learner.estimate(states, actions)
+
+
+def load_critic(actor_path: str | Path, learner: Named = None) -> SavedCritic | None:
+    """The critic that we saved together with an actor, if it still lies beside it."""
+    actor_path = actor_file(actor_path)
+    path, actor = critic_beside(actor_path), load_checkpoint(actor_path)
+    ours = checked_stamp(actor_path, actor)
+    if not (path and ours):
+        return None
+    content = load_checkpoint(path)
+    stamp = checked_stamp(path, content)
+    if not stamp or stamp.get("digests") != ours.get("digests"):
+        return None
+    if stamp["format"] > 1:
+        return SavedCritic(rebuilt(path, content, stamp, resolve(learner)))
+    if settings := format_1.settings_beside(path, stamp["environment"]):
+        sizes = read_actor(actor_path, actor)
+        offers = Offers(features="inputs.hand_to_goal" in actor)
+        task = Task(stamp["environment"], sizes.state_size, sizes.action_size, 1, offers)
+        built = networks_alone(settings, task)
+        if not misfit(built, "critic", content):
+            return SavedCritic(built)
+    return None

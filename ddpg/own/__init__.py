@@ -1,0 +1,1 @@
+"""A reader's own code: loading it, and telling it from ours."""

@@ -1,0 +1,1 @@
+"""The interface that the course's notebooks use."""

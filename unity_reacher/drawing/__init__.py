@@ -1,0 +1,1 @@
+"""Pictures of the arms, drawn without a display."""

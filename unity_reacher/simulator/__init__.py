@@ -1,0 +1,1 @@
+"""The built-in simulator: its physics, its Gymnasium environments, and its symmetries."""
