@@ -4,14 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import UserError
 from ..support.figures import BLUE, GREEN, RED, Plot, legend, on_paper, panels, plain
 from .origin import learner_name
 from .run import Run
 from .scores import WINDOW, solved_at, window_means
 
+AXES = ("episode", "steps")
+
 
 def column(run: Run, name: str) -> np.ndarray:
     return np.array([getattr(episode, name) for episode in run.history])
+
+
+def axis(run: Run, by: str) -> np.ndarray:
+    """Where each episode ends: its number, or the steps so far."""
+    if by not in AXES:
+        raise UserError(f"A curve is drawn by {' or '.join(map(repr, AXES))}, not by {by!r}")
+    if by == "steps" and run.history and run.history[0].steps is None:
+        raise UserError(f"{run.folder} was begun by a release that counted no steps")
+    return column(run, by)
 
 
 def explores(run: Run) -> bool:
@@ -21,10 +33,10 @@ def explores(run: Run) -> bool:
 
 
 @on_paper
-def score_curve(run: Run, whose: str = "") -> Plot:
+def score_curve(run: Run, whose: str = "", by: str = "episode") -> Plot:
     """Each episode's score, its spread over arms, and when the task was solved."""
-    figure, (axes,) = panels(height=3.8)
-    episodes, scores = column(run, "episode"), run.scores
+    figure, (axes,) = panels(height=3.8, xlabel=by)
+    episodes, scores = axis(run, by), run.scores
     lowest, highest = column(run, "lowest"), column(run, "highest")
     copy = "copy" if run.settings.env_params.gym_id else "arm"
     shown: dict[str, Any] = {}
@@ -33,7 +45,7 @@ def score_curve(run: Run, whose: str = "") -> Plot:
     if several:
         band = axes.fill_between(episodes, lowest, highest, color=BLUE, alpha=0.2, lw=0)
         shown[f"worst to best {copy}"] = band
-    so_far = np.cumsum(scores[:WINDOW]) / episodes[:WINDOW]
+    so_far = np.cumsum(scores[:WINDOW]) / column(run, "episode")[:WINDOW]
     (shown["mean so far"],) = axes.plot(episodes[:WINDOW], so_far, ":", c=RED)
     if len(scores) >= WINDOW:
         means = window_means(scores)
@@ -42,8 +54,9 @@ def score_curve(run: Run, whose: str = "") -> Plot:
         shown[f"target, {run.target:g}"] = axes.axhline(run.target, c="black", ls="--", lw=1)
     if end := solved_at(scores, run.target):
         start = end - WINDOW + 1
-        shown[f"episodes {start}–{end}"] = axes.axvspan(start, end, color=GREEN, alpha=0.08, lw=0)
-        shown[f"solved at episode {end}"] = axes.axvline(end, c=GREEN)
+        span = episodes[start - 1], episodes[end - 1]
+        shown[f"episodes {start}–{end}"] = axes.axvspan(*span, color=GREEN, alpha=0.08, lw=0)
+        shown[f"solved at episode {end}"] = axes.axvline(span[1], c=GREEN)
     what = f"training score{', with exploration' * explores(run)}"
     axes.set(ylabel="score", title=plain(f"{whose}{learner_name(run)}: {what}; {run.environment}"))
     legend(figure, shown)

@@ -9,6 +9,7 @@ from unity_reacher.paths import user_path
 
 from ..errors import UserError
 from ..evaluation import evaluate
+from ..runs.curve import axis
 from ..runs.origin import learner_name, settings_used
 from ..runs.run import ABOUT, Run, is_run
 from ..runs.scores import first_at, solved_at
@@ -33,15 +34,17 @@ class Comparison:
         top = os.path.commonpath([folder.parent for folder in folders])
         self.runs = {folder.relative_to(top).as_posix(): Run(folder) for folder in folders}
 
-    def plot(self) -> Plot:
+    def plot(self, by: str = "episode") -> Plot:
         places = list(dict.fromkeys(run.environment for run in self.runs.values()))
         targets = {run.target for run in self.runs.values()}
         named = {
-            name + (f" ({run.environment})" if len(places) > 1 else ""): run.scores
+            name + (f" ({run.environment})" if len(places) > 1 else ""): run
             for name, run in self.runs.items()
         }
         title = "Training scores" + (f"; {places[0]}" if len(places) == 1 else "")
-        return curves(named, title, targets.pop() if len(targets) == 1 else None)
+        scores = {name: run.scores for name, run in named.items()}
+        steps = None if by == "episode" else {k: list(axis(run, by)) for k, run in named.items()}
+        return curves(scores, title, targets.pop() if len(targets) == 1 else None, steps)
 
     def scores(self) -> str:
         """A Markdown table. Each last actor plays its own task, on the same fresh goals."""

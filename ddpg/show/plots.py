@@ -52,13 +52,18 @@ def noise_traces(noises: Mapping[str, GaussianNoise], steps: int = 300) -> Plot:
 
 
 @on_paper
-def curves(named: Mapping[str, Sequence[float]], title: str, target: float | None = 30.0) -> Plot:
-    """Several score curves on one chart."""
-    figure, (axes,) = panels()
+def curves(
+    named: Mapping[str, Sequence[float]],
+    title: str,
+    target: float | None = 30.0,
+    steps: Mapping[str, Sequence[int]] | None = None,
+) -> Plot:
+    """Several score curves on one chart: by episode, or by the `steps` of each."""
+    figure, (axes,) = panels(xlabel="steps" if steps else "episode")
     shown: dict[str, Any] = {}
     for index, (name, scores) in enumerate(named.items()):
-        style = line_style(index, len(scores))
-        (shown[name],) = axes.plot(range(1, len(scores) + 1), scores, **style)
+        x = steps[name] if steps else range(1, len(scores) + 1)
+        (shown[name],) = axes.plot(x, scores, **line_style(index, len(scores)))
     if target is not None:
         shown[f"target, {target:g}"] = axes.axhline(target, color="black", ls="--", lw=1)
     axes.set(ylabel="score", title=plain(title))
