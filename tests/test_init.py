@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
+from ddpg.support.starter import is_ours, shipped
+
 NOTEBOOK = "Continuous_Control.ipynb"
 
 
@@ -61,3 +63,16 @@ def test_it_says_what_would_not_work(shell):
     assert "not ['seed']" in shell("--seed", 3, "init", "new")[2]
     Path("ddpg.py").touch()
     assert "ddpg.py hides the ddpg package" in shell("init", ".")[2]
+
+
+def test_a_file_beside_the_notebook_wins_but_does_not_pass_for_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "checkpoint_actor.pth"
+    assert shipped(name) == ROOT / name
+    Path(name).write_bytes((ROOT / name).read_bytes())
+    assert shipped(name) == Path(name)
+    assert is_ours(name)
+    Path(name).write_bytes((ROOT / name).read_bytes()[::-1])
+    assert shipped(name) == Path(name)
+    assert not is_ours(name)
+    assert shipped("nowhere.json") == Path("nowhere.json")  # so that an error names it as typed
