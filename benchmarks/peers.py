@@ -1,10 +1,10 @@
 """Stable-Baselines3 and SBX, on our simulator."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-import sbx
 import stable_baselines3
 import torch
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
@@ -15,15 +15,15 @@ from ddpg.settings.schema import Settings
 from unity_reacher.simulator.env import EPISODE_STEPS, VectorReacher
 
 ARMS = 20
-PEERS = {"Stable-Baselines3": stable_baselines3, "SBX": sbx}
+PEERS = {"Stable-Baselines3": "stable_baselines3", "SBX": "sbx"}  # imported when they are needed
 
 
 class Arms(VecEnv):
     """The thinnest adapter that their interface allows: all arms still step in one call."""
 
-    def __init__(self, seed: int, reward_scale: float) -> None:
+    def __init__(self, seed: int, reward_scale: float, steps: int = EPISODE_STEPS) -> None:
         self.reward_scale = reward_scale
-        self.env, self.total, self.scores = VectorReacher(ARMS), 0.0, []
+        self.env, self.total, self.scores = VectorReacher(ARMS, max_episode_steps=steps), 0.0, []
         self.env.reset(seed=seed)
         super().__init__(ARMS, self.env.single_observation_space, self.env.single_action_space)
 
@@ -59,12 +59,12 @@ class Arms(VecEnv):
 class Peer:
     """A peer's DDPG with as much of our settings as it can take: no mirrors, and no penalty."""
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, steps: int = EPISODE_STEPS) -> None:
         p, seed = settings.agent_params, settings.general_params.seed
-        self.settings, self.env = settings, Arms(seed, p.reward_scale)
+        self.settings, self.env = settings, Arms(seed, p.reward_scale, steps)
         rates = {"learning_rate": p.actor_lr}
         rates |= {"qf_learning_rate": p.critic_lr} if name == "SBX" else {}
-        self.model = PEERS[name].TD3(  # which is how both libraries build their DDPG
+        self.model = import_module(PEERS[name]).TD3(  # which is how both build their DDPG
             "MlpPolicy",
             self.env,
             buffer_size=p.buffer_size,
@@ -76,7 +76,7 @@ class Peer:
             target_policy_noise=0.0,
             policy_kwargs={"net_arch": list(p.actor_layers), "n_critics": 1},
             seed=seed,
-            device="cpu",
+            device=settings.general_params.device,
             **rates,
         )
 
@@ -86,12 +86,12 @@ class Peer:
         self.model.action_noise = OrnsteinUhlenbeckActionNoise(
             np.zeros(4), np.full(4, scale * p.noise_sigma), p.ou_theta, p.ou_dt
         )
-        self.model.learn(EPISODE_STEPS * ARMS, reset_num_timesteps=False)
+        self.model.learn(self.env.env.max_episode_steps * ARMS, reset_num_timesteps=False)
         return self.env.scores[-1]
 
 
 def peer_ppo(settings: Settings) -> Callable[[], object]:
-    """Two rollouts of Stable-Baselines3's PPO, with the networks and batches of ours."""
+    """One rollout of Stable-Baselines3's PPO, with the networks and batches of ours."""
     p = settings.agent_params
     layers = {"pi": list(p.actor_layers), "vf": list(p.critic_layers)}
     model = stable_baselines3.PPO(
@@ -103,4 +103,4 @@ def peer_ppo(settings: Settings) -> Callable[[], object]:
         policy_kwargs={"net_arch": layers, "activation_fn": torch.nn.ReLU},
         device="cpu",
     )
-    return lambda: model.learn(2 * p.rollout_steps * ARMS, reset_num_timesteps=False)
+    return lambda: model.learn(p.rollout_steps * ARMS, reset_num_timesteps=False)

@@ -1,36 +1,34 @@
-"""Training speed on one core, beside Stable-Baselines3, SBX and the bare matrix products."""
+"""Training speed on one core, beside Stable-Baselines3 and SBX. Rows are printed as they come."""
 
 import argparse
 import math
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from itertools import count
+from functools import partial
 
 from .timing import in_turns, pin_one_core
 
 pin_one_core()
 
-import numpy as np  # noqa: E402
 from threadpoolctl import threadpool_info  # noqa: E402
 from torch import Tensor  # noqa: E402
 
-from ddpg import load_settings, make_env  # noqa: E402
+from ddpg import load_settings  # noqa: E402
 from ddpg.agent import Agent  # noqa: E402
 from ddpg.buffer import Batch  # noqa: E402
-from ddpg.envs import task_of  # noqa: E402
+from ddpg.resolving import opened  # noqa: E402
+from ddpg.runs.scores import Episode  # noqa: E402
 from ddpg.training import train_episode  # noqa: E402
-from ddpg.variants.fast.update import by_hand  # noqa: E402
+from ddpg.variants.fast import standing_in  # noqa: E402
 from ddpg.variants.table import make_learner  # noqa: E402
-from unity_reacher.simulator.env import EPISODE_STEPS  # noqa: E402
+from unity_reacher.simulator.env import EPISODE_STEPS, VectorReacher  # noqa: E402
 
 from .peers import PEERS, Peer, peer_ppo  # noqa: E402
 
-GIVE_UP, SEEDS = 40, (0, 1, 2)
+ROUND, ROUNDS = 500, 5  # steps of each rival in a turn, and turns
+GIVE_UP, SEEDS = 20, (0, 1, 2)
 FOR_PEERS = {"actor_lr": 1e-3, "actor_every": 1}  # their quickest to 30, on seeds 100 and 101
 
 
@@ -39,69 +37,47 @@ class Subclass(Agent):
         return self.td_error(batch).abs().mean()
 
 
-def ours(own: type[Agent] | None = None, **changes: object) -> Callable[[], float]:
-    """A function that trains one more episode, and returns its score."""
-    settings = load_settings(**changes)
-    env, numbers = make_env(settings), count(1)
-    learner = make_learner(settings, task_of(env, settings), own)
+def ours(
+    own: type[Agent] | None = None, steps: int = EPISODE_STEPS, **changes: object
+) -> Callable[[], float]:
+    """A function that trains one more episode of so many steps, and returns its score."""
+    with opened(load_settings(**changes), own) as (settings, _, task):
+        learner = make_learner(settings, task, own)
+    env = VectorReacher(max_episode_steps=steps)
+    history: list[Episode | None] = [None]
 
     def episode() -> float:
-        with nullcontext() if own else by_hand(learner):
-            return train_episode(env, learner, settings, next(numbers)).score
+        with standing_in(learner) if settings.agent_params.fast_update else nullcontext():
+            history.append(train_episode(env, learner, settings, history[-1]))
+        return history[-1].score
 
     return episode
 
 
-def matrix_products() -> Callable[[], None]:
-    """An episode's worth of the update's products, and nothing else; not even acting."""
-    batch, actor, critic = 128, [(33, 256), (256, 128), (128, 4)], [(37, 256), (256, 128), (128, 1)]
-    shapes = [(batch, i, o) for i, o in 2 * actor + 3 * critic]  # five forward passes
-    shapes += [(i, batch, o) for i, o in actor + critic]  # gradients of weights
-    shapes += [(batch, o, i) for i, o in actor[1:] + 2 * critic[1:] + [(4, 256)]]  # and of inputs
-    rng = np.random.default_rng(0)
-    arrays = {
-        (m, k, n): [rng.random(shape, np.float32) for shape in ((m, k), (k, n), (m, n))]
-        for m, k, n in shapes
-    }  # shared between equal shapes and never transposed: the best case for BLAS
-    calls = [arrays[shape] for shape in shapes] * EPISODE_STEPS
-
-    def run() -> None:
-        for a, b, out in calls:
-            np.dot(a, b, out)
-
-    return run
+def compare(
+    peer: str, theirs: Callable[[], object], rivals: dict[str, Callable[[], object]]
+) -> None:
+    seconds = in_turns({peer: theirs, **rivals}, ROUNDS)
+    step = {name: f"{1000 * taken / ROUND:.2f} ms" for name, taken in seconds.items()}
+    for name in rivals:
+        ratio = seconds[peer] / seconds[name]
+        print(f"{peer} ({step[peer]}) over {name} ({step[name]}): {ratio:.2f}", flush=True)
 
 
-def step_speed() -> None:
-    recipe = {"preset": "classic", "action_layer": 0}  # the peers' critics take the action there
+def step_speed(device: str) -> None:
+    # The peers' critics take the action with the observation.
+    recipe = {"preset": "classic", "action_layer": 0, "device": device}
+    peer = {name: partial(Peer, name, load_settings(**recipe), ROUND) for name in PEERS}
     rivals = {
-        "ddpg": ours(**recipe),
-        "a subclass": ours(Subclass, **recipe),
-        "bare products": matrix_products(),
-        **{name: Peer(name, load_settings(**recipe)).episode for name in PEERS},
-        "our PPO": ours(preset="ppo", hand_to_goal=False, scale_inputs=False),
-        "their PPO": peer_ppo(load_settings(preset="ppo")),
-        "the default run": default_run,
+        "the lesson": ours(None, ROUND, **recipe),
+        "a subclass": ours(Subclass, ROUND, **recipe),
     }
-    seconds = in_turns(rivals, rounds=5)
-    for name, taken in seconds.items():
-        print(f"{name:20}{taken:6.2f} s")
-    seconds["100 episodes"] = 100 * seconds["ddpg"]
-    for over, under in (
-        ("Stable-Baselines3", "ddpg"),
-        ("SBX", "ddpg"),
-        ("ddpg", "bare products"),
-        ("Stable-Baselines3", "a subclass"),
-        ("their PPO", "our PPO"),
-        ("the default run", "100 episodes"),
-    ):
-        print(f"{over} over {under}: {seconds[over] / seconds[under]:.2f}")
-
-
-def default_run() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "ddpg", "train", "--out", folder]
-        subprocess.run(command, check=True, capture_output=True)
+    fast = {"fast_update": ours(None, ROUND, fast_update=True, **recipe)}
+    compare("Stable-Baselines3", peer["Stable-Baselines3"]().episode, rivals | fast)
+    if device == "cpu":
+        compare("SBX", peer["SBX"]().episode, fast)
+        ppo = ours(None, ROUND, preset="ppo", hand_to_goal=False, scale_inputs=False)
+        compare("Stable-Baselines3's PPO", peer_ppo(load_settings(preset="ppo")), {"ours": ppo})
 
 
 def race(name: str, episode: Callable[[], float]) -> float:
@@ -117,16 +93,18 @@ def race(name: str, episode: Callable[[], float]) -> float:
 
 
 def time_to_30() -> None:
-    ours()()  # loads the compiled code
-    mine = statistics.median(race(f"default, seed {seed}", ours(seed=seed)) for seed in SEEDS)
-    for name in PEERS:
-        peers = {seed: Peer(name, load_settings(**FOR_PEERS, seed=seed)) for seed in SEEDS}
-        theirs = statistics.median(race(f"{name}, seed {s}", p.episode) for s, p in peers.items())
-        print(f"{name}: a median of {theirs:.1f} s, {theirs / mine:.1f} x our {mine:.1f} s")
+    ours(steps=10)()  # loads the compiled code
+    mine = statistics.median(race(f"the lesson, seed {seed}", ours(seed=seed)) for seed in SEEDS)
+    peers = {seed: Peer("SBX", load_settings(**FOR_PEERS, seed=seed)) for seed in SEEDS}
+    theirs = statistics.median(race(f"SBX, seed {s}", peer.episode) for s, peer in peers.items())
+    print(f"SBX ({theirs:.1f} s) over the lesson ({mine:.1f} s): {theirs / mine:.2f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--race", action="store_true", help="time the first episode at 30 instead")
-    print("BLAS kernels:", *{pool.get("architecture") for pool in threadpool_info()} - {None})
-    (time_to_30 if parser.parse_args().race else step_speed)()
+    parser.add_argument("--device", default="cpu", help="for a step: cuda, beside the first peer")
+    flags = parser.parse_args()
+    kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    print("BLAS kernels:", *kernels, flush=True)
+    time_to_30() if flags.race else step_speed(flags.device)
