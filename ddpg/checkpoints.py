@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .envs.task import Offers, Task
-from .errors import note
-from .grading.foreign import read_actor
+from .errors import UserError, note
+from .grading.foreign import read_actor, read_by_probes
 from .learner import Learner
 from .own.loading import Named, resolve
 from .runs import format_1
@@ -27,7 +28,8 @@ def load_actor(
 ) -> SavedActor:
     """Open a checkpoint or a run's folder.
 
-    `learner` is needed if it brought its own actor. The rest say how to read other people's files.
+    `learner` is needed if its actor is no ordinary stack of layers. The other arguments say how to
+    read other people's files.
     """
     path, own = actor_file(path), resolve(learner)
     content = load_checkpoint(path)
@@ -39,9 +41,7 @@ def load_actor(
     if stamp and stamp["format"] > 1:
         if stamp["role"] != "actor":
             raise critic_error(path)
-        built = rebuilt(path, content, stamp, own)
-        task = built.task
-        actor = SavedActor(path, built.saved_networks()["actor"], task.state_size, task.action_size)
+        actor = _our_actor(path, content, stamp, own)
         actor.task = {key: stamp["settings"][key] for key in TASK_KEYS}
     else:
         if own:
@@ -54,6 +54,21 @@ def load_actor(
             actor.task = {key: settings.flat()[key] for key in TASK_KEYS}
     actor.trained_on = stamp["environment"]
     return actor
+
+
+def _our_actor(
+    path: Path, content: Any, stamp: dict[str, Any], own: type[Learner] | None
+) -> SavedActor:
+    """Built by the code that trained it, or else by an ordinary reading that answers alike."""
+    try:
+        built = rebuilt(path, content, stamp, own)
+    except UserError:
+        lacks_code = not own and (stamp["learner"] or stamp["edits"])
+        if lacks_code and (actor := read_by_probes(path, content, stamp)):
+            return actor
+        raise
+    task = built.task
+    return SavedActor(path, built.saved_networks()["actor"], task.state_size, task.action_size)
 
 
 @dataclass(eq=False)

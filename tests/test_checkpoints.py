@@ -17,6 +17,7 @@ from torch import nn
 from benchmarks.fidelity import layered_policy
 from benchmarks.layouts import LAYOUTS, as_policy, reference_actor, series, state
 from ddpg import UserError, evaluate, load_actor
+from ddpg.agent import Agent
 from ddpg.grading.foreign import trials
 from ddpg.grading.foreign.layers import ACTIVATIONS
 from ddpg.runs import tensors
@@ -256,6 +257,36 @@ def test_our_actors_reopen_with_their_scaling_frozen(tmp_path, changes):
     assert not actor.note
     with pytest.raises(UserError, match="holds a critic"):
         evaluate(tmp_path / "checkpoint_critic.pth")
+
+
+def stamped_as_a_readers(network, path, monkeypatch):
+    """Save it as a run of a learner with this actor would, and forget that learner."""
+
+    class Mine(Agent):
+        def make_actor(self):
+            return network
+
+    run = trained(path, Mine, episodes=1, arms=1, updates_per_step=0.002)
+    monkeypatch.setattr("ddpg.runs.weights.NAMED", {})
+    return run.checkpoint
+
+
+@pytest.mark.parametrize(
+    ("activation", "side", "words"),
+    [("relu", "before", "ReLU, norm before it"), ("gelu", "after", "GELU, norm after it")],
+)
+def test_a_readers_ordinary_actor_needs_no_code(tmp_path, monkeypatch, activation, side, words):
+    network, _ = course_actor([16, 8], {1}, activation, side)
+    actor = load_actor(stamped_as_a_readers(network, tmp_path, monkeypatch))
+    np.testing.assert_allclose(actor(STATES), as_policy(network.eval())(STATES), atol=1e-6)
+    assert f"without its author's code, as {words}" in actor.note
+    assert actor.trained_on == "built-in simulator"
+
+
+def test_a_readers_unusual_actor_asks_for_its_code(tmp_path, monkeypatch):
+    network = nn.Sequential(nn.Linear(33, 8), nn.Softmax(1), nn.Linear(8, 4), nn.Tanh())
+    with pytest.raises(UserError, match="--learner"):
+        load_actor(stamped_as_a_readers(network, tmp_path, monkeypatch))
 
 
 class Trap:

@@ -5,10 +5,12 @@
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from unity_reacher.simulator.env import VectorReacher
@@ -16,11 +18,12 @@ from unity_reacher.simulator.env import VectorReacher
 from ...envs import sizes
 from ...errors import UserError
 from ...runs.actors import SavedActor, critic_error
+from ...runs.stamps import TOLERANCE
 from ...runs.tensors import Baselines3Model
 from . import baselines3
 from .chains import OnlyCritics, any_chain, chains_between
 from .layers import Layers, Linear, Norm, NotANetwork, read_layers
-from .readings import NOTHING, Known, Means, Reading, plain_readings
+from .readings import NOTHING, Known, Means, Reading, all_readings, plain_readings
 from .trials import Choice, choose
 
 
@@ -42,6 +45,27 @@ def read_actor(
         raise critic_error(path) from None
     except NotANetwork as problem:
         raise UserError(f"{path} holds no actor that can be rebuilt: {problem}") from None
+
+
+def read_by_probes(path: Path, content: Any, stamp: dict[str, Any]) -> SavedActor | None:
+    """One of our checkpoints without its author's code, if a reading gives the answers it saved."""
+    (state_size, action_size), answers = stamp["sizes"], stamp["answers"]
+    with suppress(NotANetwork), torch.no_grad():
+        layers = read_layers(content)
+        for chain in chains_between(layers, state_size + layers.added, action_size):
+            for reading in all_readings(layers, chain):
+                actor = _build(path, layers, reading, action_size)
+                found = actor.network(stamp["states"])
+                if found.shape == answers.shape and (
+                    (found - answers).abs().max() <= TOLERANCE * answers.abs().max()
+                ):
+                    actor.reading, actor.doubt = str(reading), "played without its author's code"
+                    actor.note = (
+                        f"{path.name} is played without its author's code, as {reading}. "
+                        f"That gives the answers that it saved for {len(answers)} states."
+                    )
+                    return actor
+    return None
 
 
 def _read_ours(path: Path, layers: Layers) -> SavedActor:

@@ -120,6 +120,14 @@ def plain_readings(layers: Layers, chain: Chain, known: Known) -> list[Reading]:
     return list(dict.fromkeys(readings))
 
 
+def all_readings(layers: Layers, chain: Chain) -> Iterator[Reading]:
+    """The plain ones, then those that differ from one of them in a single place."""
+    plain = [r for bound in BOUNDS for r in plain_readings(layers, chain, Known(bound=bound))]
+    yield from plain
+    for reading in plain:
+        yield from variations(reading, Known())
+
+
 def other_bound(reading: Reading, known: Known) -> list[Reading]:
     clipped = replace(reading, bound="clip", handicap=reading.handicap + HANDICAPS["clip"])
     return [] if known.bound else [clipped]
