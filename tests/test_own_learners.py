@@ -127,10 +127,10 @@ def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
     assert code == 0
     Path("ran").unlink()
     monkeypatch.setattr("ddpg.runs.weights.NAMED", {})  # as in a new process
-    for command in (["test", "r"], ["train", "--resume", "r", "--episodes", 2]):
-        code, _, said = shell(*command)
-        assert code == 1
-        assert "--learner" in said
+    assert "without its author's code, as ELU" in shell("test", "r", "--arms", 2)[1]
+    code, _, said = shell("train", "--resume", "r", "--episodes", 2)
+    assert code == 1
+    assert "--learner" in said
     Path("s.json").write_text(json.dumps({"agent_params": {"learner": named[1]}}))
     assert "settings never run code" in shell("train", "--settings", "s.json")[2]
     assert not Path("ran").exists()
