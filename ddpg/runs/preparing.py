@@ -4,12 +4,13 @@ from typing import Any
 
 from ..envs import trust
 from ..envs.task import Task
-from ..errors import UserError, as_typed
+from ..errors import UserError, as_typed, note
 from ..learner import Learner
 from ..own.edits import check_current, edits
 from ..own.unheard import heard
+from ..settings.loading import changed
 from ..settings.schema import Settings
-from ..support.machine import check_device
+from ..support.machine import check_device, has_device
 from ..variants.table import make_learner
 from ..variants.unused import changed_keys, declared
 from . import board, origin
@@ -26,6 +27,10 @@ def check_may_train(run: Run, own: type[Learner] | None) -> None:
         origin.check_same_learner(run, own)
         check_state(run)
         trust.check(run.settings.env_params, run.folder)
+        device = run.settings.general_params.device
+        if device == run.about.get("settings", {}).get("device") and not has_device(device):
+            note(f"This run trained on {device!r}, which is not here, so it continues on the CPU.")
+            run.settings = changed(run.settings, device="cpu")
     check_device(run.settings.general_params.device)
     if run.settings.trainer_params.tensorboard:
         board.check_installed()

@@ -63,7 +63,11 @@ class Capture:
 
     def _content(self, value: Any, place: str) -> Node:
         if isinstance(value, torch.Tensor):
-            return "tensor", value.detach().to("cpu", copy=True)
+            return (
+                "tensor",
+                value.detach().to("cpu", copy=True),
+                *["on device"] * (not value.is_cpu),
+            )
         if isinstance(value, np.ndarray):
             if value.dtype.hasobject:
                 return "objects", value.shape, [self._node(item, place) for item in value.flat]
@@ -145,9 +149,9 @@ class Restore:
 
     def _content(self, node: Node, old: Any, number: int) -> Any:
         match node:
-            case "tensor", tensor:
+            case "tensor", tensor, *on_device:
                 if not isinstance(old, torch.Tensor) or old.shape != tensor.shape:
-                    return tensor
+                    return tensor.to(self._made[0].device) if on_device else tensor
                 old.detach().copy_(tensor)
             case "array", dtype, shape, data:
                 return _unpacked(np.dtype(dtype if dtype[0][0] else dtype[0][1]), shape, data, old)

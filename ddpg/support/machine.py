@@ -40,8 +40,12 @@ def without_denormals() -> Iterator[None]:
         torch.set_flush_denormal(before)
 
 
+def has_device(device: str) -> bool:
+    return getattr(torch, device).is_available()
+
+
 def check_device(device: str) -> None:
-    if not getattr(torch, device).is_available():
+    if not has_device(device):
         raise UserError(f"device is {device!r}, which torch cannot find here: use 'cpu'")
 
 

@@ -14,6 +14,8 @@ def why_not(agent: Agent, edits: Collection[str]) -> str | None:
         return f"{own[0].__name__} is your own learner"
     if edits:
         return f"you changed {', '.join(edits)}"
+    if agent.device == "cuda":
+        return None
     if agent.device != "cpu":
         return f"device is {agent.device!r}"
     if (p.norm, p.activation) != ("none", "relu"):
@@ -22,6 +24,10 @@ def why_not(agent: Agent, edits: Collection[str]) -> str | None:
 
 
 def standing_in(agent: Agent) -> AbstractContextManager[None]:
+    if agent.device == "cuda":
+        from .graphs import as_graphs
+
+        return as_graphs(agent)
     from .update import by_hand
 
     return by_hand(agent)
