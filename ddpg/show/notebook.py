@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import UserError
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+NEEDS_KERNEL = "ddpg_needs_kernel"  # in the metadata of an output that only speaks of a widget
 MAX_NOTEBOOK_BYTES = 200_000_000
 
 
@@ -14,7 +15,9 @@ def without_widgets(notebook: Any, stand_in: str = "") -> Any:
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         for output in list(cell.get("outputs", [])):
-            if WIDGET in output.get("data", {}):
+            if NEEDS_KERNEL in output.get("metadata", {}):
+                cell.outputs.remove(output)
+            elif WIDGET in output.get("data", {}):
                 output.data = {"text/markdown": stand_in}
                 if not stand_in:
                     cell.outputs.remove(output)
