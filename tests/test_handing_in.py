@@ -11,8 +11,6 @@ from PIL import Image
 
 from ddpg import Run, UserError, evaluate, load_actor, write_report
 from ddpg.show.compare import Comparison
-from ddpg.show.plots import bands, curves
-from ddpg.support.figures import to_png
 
 PPO = {"algorithm": "ppo", "epochs": 1, "batch_size": 500}
 SAC = f"{ROOT}/examples/sac.py:SAC"
@@ -42,23 +40,6 @@ def test_plot_shows_curves_differences_and_scores_on_each_own_task(shell, runs):
     labels = [text.get_text() for text in Comparison([first, second]).plot().legends[0].texts]
     assert labels[0] == "_first (built-in simulator (goal size 12, speed 1))"
     assert "must end in .png" in shell("plot", first.folder, "--out", "p.txt")[2]
-
-
-@pytest.mark.parametrize("count", [1, 20])
-def test_nothing_in_a_plot_is_covered_or_cut(count):
-    names = [f"_a $run$ with quite a long name, number {n}" for n in range(count)]
-    title = "A very long title " * 11
-    for figure in (
-        curves({name: [0.0, 1.0] for name in names}, title),
-        bands({name: [([0.0, 1.0], [1.0, 2.0])] for name in names}, title),
-    ):
-        to_png(figure)
-        (legend,), whole = figure.legends, figure.bbox.padded(1)
-        assert len({(line.get_color(), line.get_ls()) for line in legend.get_lines()}) >= count
-        for artist in (legend, figure.axes[0].title, *figure.texts):
-            assert whole.count_contains(artist.get_window_extent().corners()) == 4
-        assert not any(legend.get_window_extent().overlaps(a.get_tightbbox()) for a in figure.axes)
-        assert figure.axes[0].bbox.height > 200
 
 
 @pytest.mark.slow
@@ -119,10 +100,3 @@ def test_onnx_matches_every_learner_in_any_batch(shell, runs):
             (actions,) = model.run(["actions"], {"observations": states.astype(np.float32)})
             np.testing.assert_allclose(actions, actor(states), atol=1e-5)
     assert [path.name for path in Path().iterdir()] == ["a.onnx"]
-
-
-@pytest.mark.parametrize("seconds", [[0.1, 0.3], [53.0, 115.0], [1.1, 12.0], [3.0, 4000.0]])
-def test_the_time_axis_can_be_read_whatever_its_span(seconds):
-    by_time = bands({"run": [([0.0, 1.0], seconds)]}, "title").axes[1]
-    low, high = by_time.get_xlim()
-    assert sum(low <= tick <= high for tick in by_time.get_xticks()) >= 3

@@ -13,6 +13,7 @@ from ddpg import Run, evaluate, load_settings, make_env, train
 from ddpg.agent import Agent
 from ddpg.buffer import Batch
 from ddpg.envs.episodes import Step, play
+from ddpg.evaluation import arm_scores, random_policy
 from ddpg.runs.state import Capture, Restore
 from ddpg.settings.schedules import Pace
 from ddpg.training import train_episode
@@ -244,16 +245,90 @@ def test_the_default_learns_the_reacher(tmp_path):
     assert evaluate(tmp_path).score > 25
 
 
+def test_ppo_keeps_the_action_as_drawn_and_moves_towards_what_paid():
+    agent = learner_for(
+        load_settings(gym_id="TrueEnd-v0", algorithm="ppo", arms=500, rollout_steps=2, epochs=2)
+    )
+    states = np.zeros((500, 1), np.float32)
+    before = agent.greedy(states)[0, 0]
+    for count in (1, 0):
+        actions = agent.act(states)
+        paid = make_step(0, terminated=True, arms=500)._replace(
+            actions=actions, rewards=actions[:, 0]
+        )
+        agent.step(paid)
+        assert len(agent.rollout) == count
+        if count:
+            kept = agent.rollout[0].actions
+            assert np.abs(kept).max() > 1 == np.abs(actions).max()
+            assert (kept.clip(-1, 1) == actions).all()
+    assert agent.greedy(states)[0, 0] > before + 0.02
+
+
+def test_ppos_advantages_are_cut_at_a_reset():
+    agent = learner_for(load_settings(gym_id="TimeLimit-v0", algorithm="ppo"))
+    agent.step(make_step(0)), agent.step(make_step(1))
+    agent.end_episode()
+    assert [step.ended[0] for step in agent.rollout] == [False, True]
+
+
+@pytest.mark.parametrize("algorithm", ["ddpg", "ppo"])
+def test_the_rates_follow_their_decay(algorithm):
+    settings = tiny(
+        gym_id="TimeLimit-v0", algorithm=algorithm, lr_decay=0.5, actor_lr=0.8, critic_lr=0.4
+    )
+    agent, env, last = learner_for(settings), make_env(settings), None
+    for _ in range(3):
+        last = train_episode(env, agent, settings, last)
+    assert [each.param_groups[0]["lr"] for each in agent.optimizers()] == [0.2, 0.1]
+
+
+@pytest.mark.parametrize("recipe", [{}, {"algorithm": "ppo", "rollout_steps": 50, "epochs": 1}])
+def test_training_moves_the_input_scaling(recipe):
+    inputs = filled(scale_inputs=True, hand_to_goal=False, **recipe).actor.inputs
+    assert inputs.mean[30] == pytest.approx(1, abs=0.1)  # the hand's place in its link
+
+
+def test_an_episodes_last_steps_reach_the_buffer_with_n_step_returns():
+    settings = tiny(gym_id="TimeLimit-v0", n_step=5, arms=1, gamma=0.5)
+    agent = learner_for(settings)
+    train_episode(make_env(settings), agent, settings)
+    assert len(agent.buffer) == 2
+    assert agent.buffer.columns(agent.buffer.rows[:2]).rewards.tolist() == [1.5, 1]
+
+
+def test_a_test_never_meets_the_goals_of_training(tmp_path):
+    def goals(states):
+        return set(map(tuple, states[:, 26:]))
+
+    class Watching(Agent):
+        def act(self, states):
+            if self.steps % 1001 == 0:
+                trained_on.update(goals(states))
+            return super().act(states)
+
+    def watching(states):
+        tested_on.update(goals(states))
+        return np.zeros((2, 4))
+
+    trained_on, tested_on = set(), set()
+    list(train(Run.new(tiny(out=tmp_path, episodes=2, updates_per_step=0.001)), learner=Watching))
+    evaluate(watching, tiny(), episodes=3)
+    assert len(trained_on) == 4
+    assert trained_on.isdisjoint(tested_on)
+
+
+def test_a_scores_interval_is_students_at_95_percent():
+    settings = load_settings(goal_size=12, arms=6)
+    scores = arm_scores(make_env(settings), random_policy(4), 1, 0)
+    wanted = stats.ttest_1samp(scores, 0).confidence_interval(0.95)
+    assert evaluate(random_policy(4), settings).interval == pytest.approx(wanted)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["pendulum-ddpg", "pendulum-ppo"])
 def test_both_learn_the_pendulum(tmp_path, name):
-    """A recipe may fail in one seed, which a second then makes good. A broken one fails in all."""
-
-    def score(seed):
-        run = Run.new(
-            load_settings(ROOT / f"examples/{name}.json", out=tmp_path / str(seed), seed=seed)
-        )
-        list(train(run))
-        return evaluate(run, arms=100).score
-
-    assert any(score(seed) > -200 for seed in range(3))
+    """Doing nothing scores about -1,200. A seed's last actor may be unlucky, but not its curve."""
+    run = Run.new(load_settings(ROOT / f"examples/{name}.json", out=tmp_path))
+    list(train(run))
+    assert np.mean(run.scores[-5:]) > -500

@@ -4,15 +4,19 @@ import os
 import secrets
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pandas
 import psutil
 import pytest
 from helpers import ROOT, wait_for
 
-from ddpg import UserError, run_study
+from ddpg import Run, UserError, run_study, train
+from ddpg.settings.loading import changed
+from ddpg.study.gathering import gather
 from ddpg.study.plan import read_plan
 from ddpg.study.results import Results, Trial
 from ddpg.study.statistics import difference
@@ -59,7 +63,11 @@ def test_the_outputs_hold_every_seed_and_text_stays_text(alone):
     assert [row["variant"] for row in rows] == ["base"] * 2 + ["'=pink | <b>"] * 2
     assert float(rows[1]["area"]) == pytest.approx(np.mean(results.trials[1].scores), abs=1e-4)
     assert r"=pink \| &lt;b>" in (folder / "results.md").read_text()
-    assert "inconclusive" in results.comparison()
+    assert "too few seeds to say" in results.comparison()
+    long = pandas.read_csv(folder / "episodes.csv")
+    assert list(long.columns) == ["variant", "seed", "episode", "steps", "score"]
+    assert (long.steps == 2 * 1001 * long.episode).all()
+    assert long.query("variant == 'base' and seed == 1").score.tolist() == results.trials[1].scores
     assert (folder / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert Results.read(folder) == results
 
@@ -137,15 +145,80 @@ def test_differences_with_known_answers():
     assert sum(abs(difference(*rng.normal(size=(2, 5))).sign) for _ in range(100)) <= 9
 
 
-def test_runs_that_never_get_there_stay_in():
-    curves = {"quick": [0, 30, 30], "stuck": [0, 1, 2]}
+def made_up(curves, tests=None, **more):
+    """Results with five seeds of each curve."""
     trials = [
-        Trial(variant=name, seed=seed, environment="here", scores=curve, seconds=[1, 2, 3])
+        Trial(
+            variant=name,
+            seed=seed,
+            environment="here",
+            scores=curve,
+            seconds=range(1, len(curve) + 1),
+            steps=[600 * n // len(curve) for n in range(1, len(curve) + 1)],
+            test_score=(tests or {}).get(name, 39) + seed / 100,
+        )
         for name, curve in curves.items()
         for seed in range(5)
     ]
-    row = Results(title="", target=30, trials=trials).comparison().splitlines()[-1]
-    assert "| stuck | 5 | 1.00 (-19.00; -19.00 to -19.00) worse | >3.00 (+1.00;" in row
+    return Results(title="", target=30, trials=trials, **more)
+
+
+def test_learning_slowly_is_told_apart_from_ending_lower():
+    curves = {"base": [0, 30, 30], "slow": [0, 1, 30], "low": [0, 30, 30], "stuck": [0, 1, 2]}
+    results = made_up(curves, {"low": 35})
+    assert results.comparison().splitlines()[3:] == [
+        "| slow | 3 | slower, by 1 | 39.02 (39 to 39.04) | no clear difference |",
+        "| low | 2 | no clear difference | 35.02 (35 to 35.04) | ends lower, by 4 |",
+        "| stuck | never | slower, by at least 1 | 39.02 (39 to 39.04) | no clear difference |",
+    ]
+    assert "Seeds for each variant: 5. Length in episodes: 3." in results.caption()
+
+
+def test_a_run_that_ended_first_cannot_be_called_the_faster():
+    assert "faster" not in made_up({"base": [0, 0, 0, 30], "short": [0, 0]}).comparison()
+
+
+def test_a_failed_run_counts_for_nothing():
+    results = made_up({"base": [0, 30]})
+    results.trials.append(results.trials[0].model_copy(update={"test_score": 0, "error": "died"}))
+    assert "| 39.02 (39 to 39.04) |" in results.comparison()
+    assert "each variant: 5." in results.caption()
+
+
+def test_by_steps_runs_with_other_episodes_are_measured_alike():
+    results = made_up({"long": [10, 30], "short": [10, 10, 10, 30, 30, 30]}, axis="steps")
+    long, short = (results.measure(trials[0]) for trials in results.variants.values())
+    assert (long["area"].number, short["area"].number) == (20, 20)
+    assert (long["first"].number, short["first"].number) == (600, 400)
+    assert results.plot().axes[0].lines[0].get_xdata().tolist() == [300, 600]
+    assert results.plot("episode").axes[0].lines[0].get_xdata().tolist() == [1, 2]
+
+
+def test_the_interval_of_a_difference_is_a_95_percent_one():
+    samples = np.random.default_rng(0).normal(size=(2, 200))
+    gap, error = difference(*samples), np.sqrt(samples.var(1).sum() / 200)
+    assert gap.high - gap.low == pytest.approx(2 * 1.96 * error, rel=0.05)
+
+
+def test_a_grid_takes_a_learners_own_key(tmp_path):
+    base, grid = BASE | {"learner": f"{ROOT}/examples/d4pg.py:D4PG"}, {"atoms": [5, 9]}
+    jobs = read_plan(
+        study_file(tmp_path, base=base, variants={}, grid=grid, seeds=[0]), tmp_path
+    ).jobs
+    assert [job.settings.learner_params.get("atoms") for job in jobs] == [None, 5, 9]
+    with pytest.raises(UserError, match=r"D4PG has no key 'atom'\. Its keys: atoms"):
+        read_plan(study_file(tmp_path, base=base, grid={"atom": [5]}), tmp_path)
+
+
+def test_a_run_that_was_broken_off_is_not_counted_until_it_is_finished(tmp_path):
+    base = BASE | {"general_params": {"episodes": 2}}
+    plan = read_plan(study_file(tmp_path, base=base, variants={}, seeds=[0]), tmp_path)
+    (job,) = plan.jobs
+    with closing(train(Run.new(changed(job.settings, out=job.folder)))) as training:
+        next(training)
+    assert not job.finished
+    assert gather(plan, {}).variants == {"base": []}
+    assert len(run_study(tmp_path / "study.json", tmp_path, jobs=1).trials[0].scores) == 2
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ def architectures() -> str:
 
 
 def study(name: str) -> str:
-    return Results.read(Path("studies", name)).comparison()
+    return Results.read(Path("studies", name))._repr_markdown_()
 
 
 def seeds(*names: str) -> str:

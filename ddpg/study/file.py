@@ -4,7 +4,7 @@ import json
 import math
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -14,7 +14,9 @@ from ..settings.schema import OWN, SECTION_OF, SECTIONS, Section, Whole
 from ..support.files import read_json
 
 MAX_VARIANTS = 200
+OWN_KEY_HINT = " If it is a learner's own key, name that learner in the base."
 Name = Annotated[str, Field(min_length=1, max_length=60)]
+Axis = Literal["episode", "steps"]
 Values = Annotated[list[Any], Field(min_length=1)]
 
 
@@ -26,6 +28,7 @@ class StudyFile(Section):
     grid: dict[str, Values | dict[str, Values]] = Field({})  # by key, or by section and key
     seeds: list[Whole] = Field([0, 1, 2, 3, 4], min_length=1, max_length=1000)
     test_arms: Whole = Field(200, ge=1, le=100_000)
+    axis: Axis | None = None  # if unset, steps where the base has a budget of them
 
     def all_variants(self) -> dict[str, dict[str, Any]]:
         """The named variants, then one for each combination in the grid."""
@@ -50,9 +53,14 @@ class StudyFile(Section):
                 axes |= {(name, key): values for key, values in held.items()}
             elif isinstance(held, list) and name in SECTION_OF:
                 axes[SECTION_OF[name], name] = held
+            elif isinstance(held, list) and self._names_a_learner():
+                axes[OWN, name] = held  # the learner says if it has no such key
             else:
-                raise UserError(f"grid: {unknown_key(name, SECTION_OF)}")
+                raise UserError(f"grid: {unknown_key(name, SECTION_OF)}" + OWN_KEY_HINT)
         return axes
+
+    def _names_a_learner(self) -> bool:
+        return isinstance(self.base, dict) and "learner" in self.base
 
 
 def read_study(file: Path) -> StudyFile:

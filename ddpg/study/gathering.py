@@ -17,7 +17,7 @@ def check_folder(out: Path) -> None:
     """Refuse to write over files that no study wrote."""
     if out.is_file():
         raise UserError(f"{out} is a file: choose a folder for the study")
-    names = ("results.json", "results.csv", "results.md", "curves.png")
+    names = ("results.json", "results.csv", "episodes.csv", "results.md", "curves.png")
     if present := [name for name in names if (out / name).exists()]:
         try:
             Results.read(out)
@@ -35,7 +35,7 @@ def gather(plan: Plan, failures: Mapping[Path, str]) -> Results:
         trials.append(trial)
         if run:
             used.setdefault(job.variant, {"learner": learner_name(run)} | settings_used(run))
-            said = [text for text in run.about.get("notes", []) if "by autograd" not in text]
+            said = run.about.get("notes", [])
             notes |= dict.fromkeys(f"{job.variant}: {text}" for text in said)
             notes |= {f"{job.variant}, seed {job.seed}: {t}": None for t in run.advice.values()}
     base = used.get(plan.jobs[0].variant, {})
@@ -46,8 +46,19 @@ def gather(plan: Plan, failures: Mapping[Path, str]) -> Results:
     differences = {
         name: _differences(v, base) for name, v in used.items() if v is not base and base
     }
+    axis = plan.axis
+    if axis == "steps" and not all(trial.steps for trial in trials if not trial.error):
+        axis, notes["Shown by episode, since an earlier release counted no steps."] = (
+            "episode",
+            None,
+        )
     return Results(
-        title=plan.title, target=target, trials=trials, differences=differences, notes=list(notes)
+        title=plan.title,
+        target=target,
+        trials=trials,
+        differences=differences,
+        notes=list(notes),
+        axis=axis,
     )
 
 
@@ -66,6 +77,7 @@ def _trial(job: Job, error: str | None) -> tuple[Trial, Run | None]:
         return trial, None
     trial.scores = [round(score, 4) for score in run.scores]
     trial.seconds = [episode.seconds for episode in run.history]
+    trial.steps = [episode.steps for episode in run.history if episode.steps]
     return trial, run
 
 

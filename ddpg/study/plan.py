@@ -19,7 +19,7 @@ from ..settings.loading import changed, flatten, merged, read_file, validate, wi
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS, OWN, SECTION_OF, SECTIONS, Settings
 from ..support.files import read_json
-from .file import StudyFile, read_study
+from .file import Axis, StudyFile, read_study
 
 TESTED = "test.json"  # written last, so it marks a finished run
 
@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     title: str
     jobs: list[Job]  # the base's come first
     notes: list[str]
+    axis: Axis
 
 
 def read_plan(file: Path, out: Path) -> Plan:
@@ -83,7 +84,8 @@ def read_plan(file: Path, out: Path) -> Plan:
                 jobs.append(Job(name, *run, source, changes))
         except UserError as error:
             raise UserError(f"In {name!r}: {error}") from None
-    return Plan(study.title, jobs, notes)
+    by_steps = jobs[0].settings.general_params.steps
+    return Plan(study.title, jobs, notes, study.axis or ("steps" if by_steps else "episode"))
 
 
 def _settings(values: dict[str, Any], own: type[Learner] | None, begun: int) -> Settings:
