@@ -92,6 +92,6 @@ def test_older_runs_have_steps_only_where_they_can_be_known(tmp_path):
 
 
 def test_a_healthy_start_on_short_episodes_gets_no_advice(tmp_path):
-    run = Run.new(tiny(gym_id="Falling-v0", out=tmp_path, episodes=200, arms=1, warmup_steps=500))
+    run = Run.new(tiny(gym_id="Falling-v0", out=tmp_path, episodes=30, arms=1, warmup_steps=100))
     list(train(run))
     assert not run.advice

@@ -15,6 +15,7 @@ from .run import SNAPSHOTS, Run
 LIMIT, PINNED = 0.99, 0.9  # healthy actors have under 5% of their actions past the limit
 PATIENCE = 3  # episodes without an update
 FAIR_WAIT = 3000  # and steps of each arm
+LASTING = 10_000  # transitions
 SEARCH = 10  # arm-episodes without a reward
 STEADY = 40  # arm-episodes in a mean that is judged to have fallen
 RARE = 0.25  # of the updates
@@ -64,6 +65,11 @@ class Advisor:
         """Where episodes are short, a healthy run may need many to fill a batch or a rollout."""
         return (self.run.history[-1].steps or math.inf) >= FAIR_WAIT * self.learner.task.arms
 
+    def _lasting(self) -> int:
+        """The episodes over which a sign must hold: two, or more where they are small."""
+        last = self.run.history[-1]
+        return max(2, math.ceil(LASTING * last.episode / (last.steps or math.inf)))
+
     def no_reward(self) -> str | None:
         history = self.run.history
         if len(history) < 2 or len(history) * self.learner.task.arms < SEARCH:
@@ -77,7 +83,8 @@ class Advisor:
         )
 
     def pinned_actions(self) -> str | None:
-        if len(self.pinned) < 2 or min(self.pinned[-2:]) < PINNED:
+        count = self._lasting()
+        if len(self.pinned) < count or min(self.pinned[-count:]) < PINNED:
             return None
         # Some tasks are best played at the limits.
         first, latest, target = self.run.scores[0], self.run.scores[-1], self.run.target
@@ -93,8 +100,9 @@ class Advisor:
         """The critic's excess is over half of all that could be earned, and is not shrinking."""
         history, p = self.run.history, self.params
         possible = np.ptp(self.rewards) / (1 - p.gamma)
-        excess = [episode.estimate - episode.earned for episode in history[-2:]]
-        if len(excess) < 2 or not excess[1] >= excess[0] > possible / 2 > 0:
+        count = self._lasting()
+        excess = [episode.estimate - episode.earned for episode in history[-count:]]
+        if len(excess) < count or excess[-1] < excess[0] or not min(excess) > possible / 2 > 0:
             return None
         cure = "" if p.twin_critics or p.algorithm == "ppo" else ", or set twin_critics"
         return (

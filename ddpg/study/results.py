@@ -145,7 +145,8 @@ class Results(BaseModel):
         length = _span(self.places(trial)[-1] for trial in done)
         return (
             f"Measured on: {escaped(self.environments)}. Seeds for each variant: {seeds}. "
-            f"Length in {UNITS[self.axis]}: {length}. A cell gives the mean over seeds, and in brackets the "
+            f"Length in {UNITS[self.axis]}: {length}. "
+            "A cell gives the mean over seeds, and in brackets the "
             "lowest and the highest. Training scores include the cost of exploring. A difference "
             "is called clear only if the seeds show it at the 5% level."
         )

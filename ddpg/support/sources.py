@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
+@lru_cache(64)  # it is asked before every episode
 def source_digest(source: bytes) -> str:
     """Whatever its comments and layout. Stored studies name their folders by it."""
     return digest(_canonical(ast.parse(source)))
