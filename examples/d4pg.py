@@ -36,10 +36,8 @@ class D4PG(Agent):
         z, chances = self.returns, self.next_value(batch.next_states).softmax(-1)
         moved = self.params.reward_scale * batch.rewards[:, None] + batch.discounts[:, None] * z
         place = ((moved - z[0]) / (z[1] - z[0])).clamp(0, len(z) - 1)
-        below = place.floor().clamp(max=len(z) - 2)
-        above = chances * (place - below)
-        shared = torch.zeros_like(chances).scatter_add(1, below.long(), chances - above)
-        return shared.scatter_add(1, below.long() + 1, above)
+        nearness = 1 - (place[:, :, None] - torch.arange(len(z), device=self.device)).abs()
+        return (chances[:, None] @ nearness.relu())[:, 0]
 
     def critic_loss(self, batch: Batch[Tensor]) -> Tensor:
         return cross_entropy(self.critic(batch.states, batch.actions), self.target(batch))

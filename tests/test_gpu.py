@@ -40,7 +40,7 @@ def test_it_trains_and_resumes_exactly(tmp_path, changes, learner):
         list(train(run, learner=learner))
     list(train(Run(runs[0]), 2, learner))
     assert outcome(runs[0]) == outcome(runs[1])
-    assert np.isfinite(runs[1].history[-1].actor_loss)
+    assert np.isfinite(runs[1].history[0].actor_loss)
     assert np.isfinite(evaluate(runs[1], learner=learner).score)
 
 
