@@ -1,20 +1,12 @@
-"""The replay and the playground in real Chromium: alone, and in JupyterLab."""
+"""The replay and the playground as pages of their own, in real Chromium."""
 
-import io
-import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
 
-import nbformat
 import numpy as np
 import pytest
-from helpers import ROOT, SHIPPED, TINY, wait_for
-from nbconvert import HTMLExporter
-from PIL import Image
+from browsing import UNTRAINED, blues, changes, distances, drag, greens, middle, picture, seek, tab
+from helpers import ROOT, SHIPPED, wait_for
 from playwright.sync_api import expect
 
 from ddpg import evaluate
@@ -22,25 +14,8 @@ from ddpg.show.replay import Replay
 from ddpg.show.replay.playground import Playground
 from ddpg.show.replay.server import Server
 
-UNTRAINED = ROOT / "tests" / "format_1" / "default" / "snapshots" / "untrained.pth"
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-expect.set_options(timeout=60_000)
 pytestmark = pytest.mark.slow
-
-
-@contextmanager
-def tab(browser, allowed=(), **options):
-    """A page that may raise no error, and may ask only for what is allowed."""
-    small = {"viewport": {"width": 720, "height": 480}, "device_scale_factor": 0.5}  # cheap to draw
-    page, faults = browser.new_page(**small | options), []
-    local = ("file:", "data:", "blob:", *allowed)
-    page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    try:
-        yield page
-    finally:
-        page.close()
-    assert not faults
 
 
 @pytest.fixture
@@ -54,46 +29,6 @@ def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("replay") / "replay.html"
     Replay(SHIPPED).save(path)
     return path.as_uri()
-
-
-def picture(page, part=".view"):
-    box = page.locator(part).first.bounding_box()
-    shot = Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB")
-    return np.asarray(shot.resize((round(box["width"]), round(box["height"]))), int)
-
-
-def changes(page, action, part=".view"):
-    before = picture(page, part)
-    action()
-    return wait_for(lambda: (np.abs(picture(page, part) - before) > 30).mean() > 0.002, 30)
-
-
-def greens(pixels):
-    """Where a lit goal is. The score above it is green too."""
-    found = (pixels[..., 1] > pixels[..., 2] + 10) & (pixels[..., 1] > pixels[..., 0] + 40)
-    found[:45] = False
-    return found
-
-
-def blues(pixels):
-    return (pixels[..., 2] > 150) & (pixels[..., 0] < 60) & (pixels[..., 2] > pixels[..., 1] + 25)
-
-
-def middle(mask):
-    return np.median(np.argwhere(mask), 0)[::-1].tolist()
-
-
-def drag(page, start, end, release=True):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    if release:
-        page.mouse.up()
-
-
-def seek(player, step):
-    player.locator("#scrub").fill(str(step))
-    expect(player.locator("#status")).to_contain_text(f"step {step} of")
 
 
 def test_the_player_starts_scrubs_orbits_zooms_and_keeps_score(page, saved):
@@ -139,14 +74,70 @@ def test_it_fits_a_phone_in_dark_mode_and_follows_a_finger(browser, saved):
         boxes = [control.bounding_box() for control in page.locator("nav > :not(span)").all()]
         assert min(box["height"] for box in boxes) >= 44
         assert max(box["y"] + box["height"] for box in boxes) <= 700
-        touch = page.context.new_cdp_session(page)
+        assert changes(page, lambda: swipe(page, (80, 300), (200, 300)))
 
-        def swipe():
-            for kind, xs in (("touchStart", [80]), ("touchMove", [200]), ("touchEnd", [])):
-                points = [{"x": x, "y": 300} for x in xs]
-                touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        page.tap("#critic")
+        expect(page.locator(".chart")).to_be_visible()
+        assert [each.bounding_box() for each in page.locator("nav > :not(span)").all()] == boxes
 
-        assert changes(page, swipe)
+
+def swipe(page, start, end):
+    touch = page.context.new_cdp_session(page)
+    points = [[{"x": x, "y": y}] for x, y in np.linspace(start, end, 6).tolist()]
+    for kind, at in zip(["Start", *["Move"] * 5, "End"], [*points, []], strict=True):
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": at})
+
+
+def test_on_a_phone_a_finger_scrolls_past_the_tiles(browser, tmp_path):
+    Replay(dict.fromkeys("abcdef", SHIPPED), arms=1).save(tmp_path / "tiles.html")
+    with tab(browser, **PHONE) as page:
+        page.goto((tmp_path / "tiles.html").as_uri())
+        page.tap("#play")
+        swipe(page, (90, 600), (90, 300))
+        wait_for(lambda: page.evaluate("scrollY") > 50, 20)
+        expect(page.locator("#play")).to_be_in_viewport()
+
+
+def test_zoomed_in_the_hand_and_the_goal_stay_in_the_picture(page, saved):
+    page.goto(saved)
+    page.select_option("#view", "0")
+    seek(page, 100)
+    far = greens(picture(page)).sum()
+    for presses in (1, 1, 12):
+        for _ in range(presses):
+            page.locator(".view").press("+")
+        for step in (100, 125, 150, 175):
+            seek(page, step)
+            pixels = picture(page)
+            goal = greens(pixels)
+            assert goal.sum() > far / 2
+            assert blues(pixels).sum() > 20
+            assert not goal[:, [0, -1]].any()
+    assert goal.sum() > 3 * far
+
+
+def test_the_scale_of_an_untrained_critics_map_has_digits(page, tmp_path):
+    replay = Replay(ROOT / "results" / "published" / "snapshots" / "untrained.pth", arms=1)
+    (tmp_path / "replay.html").write_text(replay.page(critic=True), "utf-8")
+    page.goto((tmp_path / "replay.html").as_uri())
+    seek(page, 3)
+    shown = float(re.search(r"rises by (\S+)\.$", page.inner_text(".key"))[1])
+    assert shown == pytest.approx(np.ptp(replay.critic_view().maps[3]), rel=0.06)
+
+
+def test_it_plays_without_eval_and_can_be_read_without_scripts(browser, tmp_path):
+    policy = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
+    strict = f'<meta http-equiv="Content-Security-Policy" content="{policy}"><title>'
+    replay, path = Replay(SHIPPED, arms=1), tmp_path / "strict.html"
+    path.write_text(replay.page().replace("<title>", strict, 1), "utf-8")
+    with tab(browser) as page:
+        page.goto(path.as_uri())
+        expect(page.locator("#status")).to_contain_text(re.compile("step [1-9]"))
+        expect(page.get_by_role("alert")).to_be_hidden()
+    with tab(browser, java_script_enabled=False) as page:
+        page.goto(path.as_uri())
+        expect(page.get_by_role("alert")).to_contain_text(f"{replay}. To play, this page needs")
+        assert np.ptp(picture(page, "#alert").mean(2)) > 100  # its letters stand out
 
 
 def test_without_webgl_it_says_so(browser, saved):
@@ -167,18 +158,10 @@ def test_side_by_side_names_stay_text_and_means_show_from_the_start(page, tmp_pa
     (tmp_path / "replay.html").write_text(replay.page(arms=2), "utf-8")
     page.goto((tmp_path / "replay.html").as_uri())
     seek(page, 0)
-    expect(page.locator("h1")).to_have_text([name, "other"])
+    expect(page.locator("h1")).to_have_text([f"ours: {name}", "other"])
     means = [f"mean {evaluate(actor).score:.2f} over 20 arms" for actor in (SHIPPED, UNTRAINED)]
     expect(page.locator(".mean")).to_have_text(means)
     assert page.locator("#made").count() == 0
-
-
-def distances(player):
-    """The goal's, from the axis and from the hand."""
-    expect(player.locator("#status")).to_contain_text("from the axis")
-    return [
-        float(number) for number in re.findall(r"\d+\.\d", player.locator("#status").inner_text())
-    ]
 
 
 class Placed(Playground):
@@ -203,7 +186,7 @@ def test_the_playground_follows_drags_clicks_and_keys(browser):
         wait_for(lambda: middle(blues(picture(page)))[0] > hand[0] + 80)
         page.mouse.up()
 
-        page.select_option("#actor", "shipped")
+        page.select_option("#actor", "ours: shipped")
         page.locator("#goal_size").fill("8")
         wait_for(lambda: distances(page)[1] < 3)
         page.click("#play")
@@ -227,150 +210,4 @@ def test_the_playground_follows_drags_clicks_and_keys(browser):
 
         server.stop()
         expect(page.get_by_role("alert")).to_contain_text("has stopped")
-        expect(page.locator("#scene")).to_be_hidden()
-
-
-CELLS = [
-    "import ddpg\nfrom ddpg.show.replay import controls\n\n"
-    f"checkpoints = {{'shipped': {str(SHIPPED)!r}, 'untrained': {str(UNTRAINED)!r}}}\n"
-    "settings = ddpg.load_settings(arms=2)",
-    "controls.replay_controls(checkpoints, settings)",
-    "controls.playground(checkpoints, settings)",
-    "controls.SIDE_BY_SIDE_STEPS = 10\ncontrols.side_by_side(checkpoints, settings)",
-]
-
-
-@pytest.fixture
-def lab(tmp_path, cells):
-    """JupyterLab's address, with these cells open."""
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "cells.ipynb")
-    names = ("JUPYTER_RUNTIME", "JUPYTER_CONFIG", "JUPYTERLAB_WORKSPACES")
-    env = os.environ | {f"{name}_DIR": str(tmp_path / name) for name in names}
-    offline = [
-        "--LabApp.news_url=None",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    with subprocess.Popen([*command, *offline], cwd=tmp_path, env=env) as server:
-        try:
-            wait_for(lambda: list(tmp_path.glob("*RUNTIME/jpserver-*-open.html")))
-            about = json.loads(next(tmp_path.glob("*RUNTIME/jpserver-*.json")).read_text())
-            yield f"{about['url']}lab/tree/cells.ipynb?token={about['token']}"
-        finally:
-            server.terminate()
-
-
-def choose(page, menu, item):
-    page.get_by_role("menuitem", name=menu, exact=True).click()
-    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
-
-
-def in_sight(page, title):
-    page.locator(f"iframe[title='{title}']").scroll_into_view_if_needed(timeout=90_000)
-    return page.frame_locator(f"iframe[title='{title}']")
-
-
-@pytest.mark.parametrize("cells", [CELLS], ids=["replay"])
-def test_in_jupyterlab_then_saved_with_no_kernel_then_with_no_scripts(browser, lab, tmp_path):
-    size = {"width": 1000, "height": 800}
-    with tab(browser, ["http://127.0.0.1:"], viewport=size) as page:
-        page.goto(lab)
-        expect(page.get_by_text("| Idle")).to_be_visible()
-        choose(page, "Run", "Run All Cells")
-        page.locator(".jp-RenderedImage img").wait_for(state="attached", timeout=120_000)
-
-        player = in_sight(page, "Replay")
-        player.locator("#view").select_option("1")
-        seek(player, 0)
-        player.locator(".view").press("ArrowUp")
-        view = "Object.values(ddpgReplayViews)[0]"
-        page.wait_for_function(f"{view}.angle[1] > 0.4")
-        angle = page.evaluate(f"{view}.angle")
-        page.locator(".widget-readout").first.fill("2")
-        page.locator(".widget-readout").first.press("Enter")
-        expect(player.locator("#footer")).to_contain_text("goal size 2, speed 1")
-        seek(player, 5)
-        expect(player.locator("#view")).to_have_value("1")
-        assert page.evaluate(f"{view}.angle") == pytest.approx(angle)
-
-        page.get_by_label("or a file").fill("later.pth")
-        page.get_by_label("or a file").press("Enter")
-        expect(page.locator("p[role=alert]")).to_contain_text("later.pth")
-        shutil.copy(UNTRAINED, tmp_path / "later.pth")
-        page.get_by_label("or a file").press("Enter")
-        expect(player.locator("h1")).to_have_text("later.pth")
-
-        with page.expect_request(lambda sent: "goal_size" in (sent.post_data or "")) as first:
-            assert distances(in_sight(page, "Playground"))[0] == 8
-        page.locator(".jp-Cell .cm-content", has_text="controls.playground").click()
-        page.keyboard.press("Control+Enter")
-        page.wait_for_function(
-            "old => document.querySelector('[title=Playground]')?.srcdoc.includes(old) === false",
-            arg=first.value.url,
-        )
-        assert distances(in_sight(page, "Playground"))[0] == 8
-        gone = "url => fetch(url).then(() => false, () => true)"
-        assert page.evaluate(gone, first.value.url)
-
-        choose(page, "File", "Save Notebook")
-        wait_for(lambda: "image/png" in (tmp_path / "cells.ipynb").read_text())
-
-    notebook = nbformat.read(tmp_path / "cells.ipynb", as_version=4)
-    assert "127.0.0.1" not in json.dumps(notebook)
-    offline = {"mathjax_url": "", "require_js_url": "", "mermaid_js_url": "data:text/javascript,"}
-    exported, _ = HTMLExporter(**offline).from_notebook_node(notebook)
-    (tmp_path / "saved.html").write_text(exported, "utf-8")
-    for scripts in (True, False):
-        with tab(browser, java_script_enabled=scripts, viewport=size) as page:
-            page.goto((tmp_path / "saved.html").as_uri())
-            expect(page.get_by_text("Run this cell to see its controls.")).to_have_count(2)
-            if scripts:
-                status = in_sight(page, "Side by side").locator("#status")
-                expect(status).to_contain_text(re.compile("step [1-9]"))
-            else:
-                expect(page.locator("iframe")).to_be_hidden()
-                assert changes(page, lambda: None, ".jp-RenderedImage img")
-
-
-JOURNEY = [
-    f"""import ddpg
-from ddpg.show import widgets
-def new(**changes):
-    return ddpg.Run.new(ddpg.load_settings(**{TINY}, arms=2, episodes=2, **changes))""",
-    "widgets.train_live(new(out='runs/first'));",
-    "widgets.train_live(new(out='runs/second', tau=0.5));",
-    "widgets.train_live(new(out='runs/stuck', warmup_steps=9999));",
-    "widgets.compare_runs()",
-    "new(tau=2)",
-]
-
-
-@pytest.mark.parametrize("cells", [JOURNEY], ids=["journey"])
-def test_train_get_advice_compare_and_export_a_page(browser, lab, shell, tmp_path):
-    with tab(browser, ["http://127.0.0.1:"], viewport={"width": 1000, "height": 3600}) as page:
-        page.goto(lab)
-        expect(page.get_by_text("| Idle")).to_be_visible()
-        choose(page, "Run", "Run All Cells")
-        error = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
-        expect(error).to_have_text(re.compile(r"^UserError: .*tau cannot be 2.*$"), timeout=120_000)
-        expect(page.get_by_text("Advice: No update has been made")).to_have_count(1)
-
-        differences = page.locator(".jp-RenderedMarkdown table").last
-        expect(differences).to_contain_text("warmup_steps")
-        page.locator("option", has_text="first").click()
-        page.locator("option", has_text="second").click(modifiers=["Control"])
-        expect(differences.locator("tr")).to_have_text(
-            [re.compile(r"^\s*run\s*tau\s*$"), *[re.compile(r"0\.[15]")] * 2]
-        )
-        choose(page, "File", "Save Notebook")
-        wait_for(lambda: "| run | tau |" in (tmp_path / "cells.ipynb").read_text())
-
-    assert shell("page", "cells.ipynb", "--out", "page.html")[0] == 0
-    with tab(browser, java_script_enabled=False) as page:
-        page.goto((tmp_path / "page.html").as_uri())
-        expect(page.locator(".jp-RenderedImage img")).to_have_count(4)
-        expect(page.locator("table").last).to_contain_text("tau")
-        assert "Box(children" not in page.inner_text("body")
+        expect(page.locator("#play")).to_have_text("Play")

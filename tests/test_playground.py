@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import socket
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -117,9 +118,18 @@ def test_the_server_needs_its_whole_address(server):
     assert ask(server.address[:-1])[0] == ask(server.address[:-1], "{}")[0] == 404
 
 
+def test_a_port_that_cannot_be_had_is_named(playground, server):
+    for port, words in ((server.server_address[1], "in use"), (70_000, "0 to 65535")):
+        with pytest.raises(UserError, match=f"port {port}: .*{words}"):
+            Server(playground, port)
+
+
 @pytest.mark.slow
 def test_the_command_serves_a_runs_snapshots_on_loopback_until_ctrl_c():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     command = [sys.executable, "-m", "ddpg", "play", str(RUN), "--no-browser", "--goal-size", "3"]
+    command += ["--port", str(port)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
     def as_in_a_terminal():
@@ -129,10 +139,11 @@ def test_the_command_serves_a_runs_snapshots_on_loopback_until_ctrl_c():
         try:
             address = re.search(r"http\S+", process.stdout.readline())[0]
             sockets = psutil.Process(process.pid).net_connections()
-            assert [socket.laddr.ip for socket in sockets] == ["127.0.0.1"]
+            assert [each.laddr for each in sockets] == [("127.0.0.1", port)]
             _, page = ask(address)
-            assert re.findall(r'default: (\w+)"', page) == ["last", "best", "untrained"]
+            assert re.findall(r'default: ([\w, ]+)"', page)[-2:] == ["last, best", "untrained"]
             assert '"value": 3.0' in page
+            assert "127.0.0.1" not in page  # through a tunnel, it has another address
         finally:
             process.send_signal(signal.SIGINT)
         (said,) = process.communicate(timeout=30)[1].splitlines()

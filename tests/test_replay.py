@@ -117,10 +117,10 @@ def test_the_command_says_how_much_an_animation_shows(shell):
     ("flags", "words"),
     [
         (["--out", "a.mp4"], "must end in .html, .gif, .png"),
-        (["--out", "a.html", "--steps", 5], "a page holds the whole episode"),
+        (["--out", "a.html", "--steps", 5], "not for a page"),
         (["--out", "a.gif", "--steps", 0], "steps must be 1 or more"),
         (["--out", "a.gif", "--arms", 101], "up to 100 arms"),
-        (["--out", "a.gif", "--gym-id", "Pendulum-v1"], "not Gymnasium Pendulum-v1"),
+        (["--out", "a.gif", "--gym-id", "Pendulum-v1"], "is for another task"),
     ],
 )
 def test_the_command_refuses_what_it_cannot_show(shell, tmp_path, flags, words):
@@ -128,6 +128,13 @@ def test_the_command_refuses_what_it_cannot_show(shell, tmp_path, flags, words):
     assert code == 1
     assert words in error
     assert not list(tmp_path.iterdir())
+
+
+def test_a_budget_for_training_is_no_animations_length(shell, tmp_path):
+    (tmp_path / "long.json").write_text('{"general_params": {"steps": 3}}')
+    flags = "replay", SHIPPED, "--out", "a.gif", "--arms", 1
+    assert "It shows 2 of" in shell(*flags, "--settings", "long.json", "--steps", 2)[1]
+    assert "put it after replay" in shell("--steps", 2, *flags)[2]
 
 
 def test_too_many_actors_are_refused():

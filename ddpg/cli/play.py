@@ -21,6 +21,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help="Actors' files to swap between. A run's folder gives all its snapshots.",
     )
     parser.add_argument("--no-browser", action="store_true", help="Only print the address.")
+    parser.add_argument(
+        "--port",
+        type=int,
+        help="Listen on this port, as for an SSH tunnel; by default, a free one.",
+    )
     add_reading(parser)
     add_settings(parser, ("seed", "goal_size", "goal_speed"))
 
@@ -30,13 +35,13 @@ def run(flags: dict[str, Any]) -> int:
     from ..show.replay.playground import Playground
     from ..show.replay.server import Server
 
-    browser = not flags.pop("no_browser", False)
+    browser, port = not flags.pop("no_browser", False), flags.pop("port", 0)
     given = flags.pop("checkpoints", None)
     reading = {key: flags.pop(key) for key in READING if key in flags}
     settings = playing_settings(flags)
     paths = _named(given or [settings.general_params.checkpoint])
     actors = {name: load_actor(path, **reading) for name, path in paths.items()}
-    server = Server(Playground(actors, settings))
+    server = Server(Playground(actors, settings), port)
     with suppress(KeyboardInterrupt):
         print(f"The playground is at {server.address}\nCtrl-C stops it.", flush=True)
         if browser:
@@ -50,10 +55,12 @@ def run(flags: dict[str, Any]) -> int:
 def _named(paths: list[Path]) -> dict[str, Path]:
     """Each file by its path, and each run's snapshots from the last to the first."""
     from ..runs.run import ABOUT, Run
+    from ..show.replay.choosing import MARK, distinct
 
     named: dict[str, Path] = {}
     for path in paths:
         snapshots = Run(path).snapshots if (path / ABOUT).is_file() else {}
-        found = {f"{path}: {name}": snapshots[name] for name in reversed(snapshots)}
-        named |= found or {str(path): path}
+        found = distinct(dict(reversed(snapshots.items())))
+        titled = {f"{path}: {name.removeprefix(MARK)}": file for name, file in found.items()}
+        named |= titled or {str(path): path}
     return named

@@ -1,9 +1,11 @@
 """Runs side by side: their curves, the settings that differ, and their noise-free scores."""
 
+import html
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 
 from unity_reacher.paths import user_path
 
@@ -16,8 +18,10 @@ from ..runs.scores import first_at, solved_at
 from ..support.figures import MAX_CURVES, Plot
 from ..support.tables import markdown_table
 from .plots import curves
+from .replay.choosing import MARK, OURS, whose
 
 HEADER = "run", "learner", "episodes", "first at target", "solved at", "noise-free", "measured on"
+Table = list[Sequence[object]]  # its header, then its rows
 
 
 def find_runs(folder: str | Path = "runs") -> list[Path]:
@@ -26,13 +30,22 @@ def find_runs(folder: str | Path = "runs") -> list[Path]:
     return sorted(found, key=lambda run: (run / ABOUT).stat().st_mtime, reverse=True)
 
 
+def short_names(folders: Sequence[PurePath]) -> list[str]:
+    """Each path without the folders that all have in common, which on two drives are none."""
+    levels = zip(*(folder.parent.parts for folder in folders), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return [type(folder)(*folder.parts[shared:]).as_posix() for folder in folders]
+
+
 class Comparison:
     def __init__(self, runs: Iterable[Run | str | Path]) -> None:
         folders = list(dict.fromkeys(user_path(os.fspath(run)).absolute() for run in runs))
         if not 1 <= len(folders) <= MAX_CURVES:
             raise UserError(f"Choose 1 to {MAX_CURVES} runs, not {len(folders)}")
-        top = os.path.commonpath([folder.parent for folder in folders])
-        self.runs = {folder.relative_to(top).as_posix(): Run(folder) for folder in folders}
+        self.runs = {
+            MARK * (whose(run.checkpoint) == OURS) + name: run
+            for name, run in zip(short_names(folders), map(Run, folders), strict=True)
+        }
 
     def plot(self, by: str = "episode") -> Plot:
         places = list(dict.fromkeys(run.environment for run in self.runs.values()))
@@ -48,6 +61,19 @@ class Comparison:
 
     def scores(self) -> str:
         """A Markdown table. Each last actor plays its own task, on the same fresh goals."""
+        return _markdown(self._scores())
+
+    def differences(self) -> str:
+        """A Markdown table of the settings that differ, among those that had an effect."""
+        return _markdown(self._differences())
+
+    def markdown(self) -> str:
+        return f"{self.scores()}\n\n{self.differences()}".rstrip()
+
+    def html(self) -> str:
+        return _html(self._scores()) + _html(self._differences())
+
+    def _scores(self) -> Table:
         rows = [
             (
                 name,
@@ -60,10 +86,9 @@ class Comparison:
             )
             for name, run in self.runs.items()
         ]
-        return markdown_table(HEADER, rows)
+        return [HEADER, *rows]
 
-    def differences(self) -> str:
-        """A Markdown table of the settings that differ, among those that had an effect."""
+    def _differences(self) -> Table | str:
         used = {name: settings_used(run) for name, run in self.runs.items()}
         keys = [
             key
@@ -72,14 +97,27 @@ class Comparison:
         ]
         if not keys:
             return "No setting differs." if len(used) > 1 else ""
-        header = ["run", *keys]
         rows = [[name, *(values.get(k, "–") for k in keys)] for name, values in used.items()]
         if len(keys) > len(used):  # the longer way runs down the page
-            header, *rows = map(list, zip(["setting", *keys], *rows, strict=True))
-        return markdown_table(header, rows)
+            return list(zip(["setting", *keys], *rows, strict=True))
+        return [["run", *keys], *rows]
 
-    def markdown(self) -> str:
-        return f"{self.scores()}\n\n{self.differences()}".rstrip()
+
+def _markdown(table: Table | str) -> str:
+    return table if isinstance(table, str) else markdown_table(list(map(str, table[0])), table[1:])
+
+
+def _html(table: Table | str) -> str:
+    if isinstance(table, str):
+        return f"<p>{table}</p>"
+    style = "padding:0.2em 0.6em;text-align:left;border-bottom:1px solid #8884"
+
+    def row(cells: Sequence[object], tag: str = "td") -> str:
+        each = (f'<{tag} style="{style}">{html.escape(str(cell))}</{tag}>' for cell in cells)
+        return f"<tr>{''.join(each)}</tr>"
+
+    rows = row(table[0], "th") + "".join(map(row, table[1:]))
+    return f'<table style="border-collapse:collapse;margin:1em 0;line-height:1.4">{rows}</table>'
 
 
 def _noise_free(run: Run) -> str:
@@ -95,4 +133,5 @@ def _noise_free(run: Run) -> str:
 def _tested(checkpoint: Path, version: int) -> str:
     result = evaluate(checkpoint)
     margin = f" ± {result.interval[1] - result.score:.2f}" if result.interval else ""
-    return f"{result.score:.2f}{margin}"
+    count = result.arm_episodes
+    return f"{result.score:.2f}{margin} over {count:,} arm-episode{'s' * (count != 1)}"

@@ -1,21 +1,34 @@
 """The notebook's interactive parts: live training, comparing runs, and replays."""
 
-import os
+import html
 import time
 from contextlib import closing
 from pathlib import Path
 
-import ipywidgets as widgets
-from IPython.display import Markdown, display
+from unity_reacher.paths import user_path
 
 from ..errors import UserError
+
+try:
+    import anywidget  # noqa: F401
+    import ipywidgets as widgets
+    from IPython.display import display
+except ImportError as error:
+    raise UserError(
+        f"The notebook's controls need {error.name}. Run %pip install anywidget ipywidgets in a "
+        "cell, then reload the page."
+    ) from None
+
 from ..own.loading import Named, as_named
+from ..runs.curve import AXES
 from ..runs.run import Run
-from ..support.tables import escaped
+from ..support.figures import to_png
 from ..training import train
-from .compare import Comparison, find_runs
+from .compare import Comparison, find_runs, short_names
+from .live import Live
 from .plots import score_curve
 from .replay.controls import critic_view, playground, replay_controls, side_by_side
+from .replay.page import picture
 
 __all__ = [
     "compare_runs",
@@ -32,17 +45,18 @@ REDRAW_EVERY = 2.0  # seconds
 def train_live(run: Run, episodes: int | None = None, learner: Named = None) -> Run:
     """Train with a progress bar and a live chart. Interrupting keeps what was learned."""
     bar, label = widgets.IntProgress(), widgets.Label("starting")
-    box, drawn = widgets.HBox([bar, label]), 0.0
+    box, drawn = Live([widgets.HBox([bar, label])], "Training has begun."), 0.0
     display(box)
-    chart = display(Markdown(""), display_id=True)
     try:
         with closing(train(run, episodes, learner)) as training:
             for episode in training:
                 done, total, unit = run.progress
                 bar.max, bar.value = total, done
                 label.value = f"{unit} {done:,} of {total:,}: score {episode.score:.2f}"
-                if chart and time.monotonic() > drawn + REDRAW_EVERY:
-                    chart.update(score_curve(run))
+                if time.monotonic() > drawn + REDRAW_EVERY:
+                    box.result.value = picture(to_png(score_curve(run)), "The scores so far")
+                    draw = f"plots.score_curve(ddpg.Run({run.folder.as_posix()!r}))"
+                    box.advise(f"If no chart shows above, or it has stopped, this draws it: {draw}")
                     drawn = time.monotonic()
         bar.bar_style = "success"
     except KeyboardInterrupt:
@@ -53,48 +67,51 @@ def train_live(run: Run, episodes: int | None = None, learner: Named = None) -> 
         bar.bar_style = "danger"
         raise
     finally:
-        box.layout.display = None if drawn else "none"
+        chart = score_curve(run) if run.history else None
+        if chart:  # for a page that was reloaded, where the widget stays
+            box.result.value = picture(to_png(chart), "The scores")
+        box.give_way(chart)
     if run.history:
-        if chart:
-            chart.update(score_curve(run))
         episodes, seconds = len(run.history), run.history[-1].seconds
         print(f"{episodes} episode{'s' * (episodes > 1)} in {seconds:.0f} s, saved in {run.folder}")
     return run
 
 
-def compare_runs(*chosen: Run | str | Path | None, folder: str | Path = "runs") -> None:
+def compare_runs(
+    *chosen: Run | str | Path | None, folder: str | Path = "runs", by: str = "episode"
+) -> None:
     """A list of the runs in a folder, and below it those that are picked, side by side.
 
-    At first these are `chosen`, and as many of the newest as make two.
+    At first these are `chosen`, and as many of the newest as make two. Their curves are drawn by
+    "episode" or by "steps".
     """
-    picked = [Path(run).absolute() for run in chosen if run]
+    if by not in AXES:
+        raise UserError(f"by must be {' or '.join(map(repr, AXES))}, not {by!r}")
+    picked = [user_path(Path(run)).absolute() for run in chosen if run]
     found = list(dict.fromkeys([*(run.absolute() for run in find_runs(folder)), *picked]))
     if not found:
         print(f"There is no run in {folder} yet.")
         return
     menu = widgets.SelectMultiple(
-        options=[(os.path.relpath(run), run) for run in found],
+        options=list(zip(short_names(found), found, strict=True)),
         value=list(dict.fromkeys(picked + found))[: max(2, len(picked))],
         rows=min(len(found), 8),
         layout={"width": "min(40em, 100%)"},
     )
-    status = widgets.Label()
-    display(widgets.VBox([status, menu]))
-    # Outside the widget, so that a saved notebook keeps them.
-    plot, tables = (display(Markdown(""), display_id=True) for _ in range(2))
+    status, axis = widgets.Label(), widgets.Dropdown(options=AXES, value=by, description="by")
+    box = Live([status, menu, axis])
 
     def refresh(change: object = None) -> None:
         status.value = "Testing their actors…"
-        shown: tuple[object, object]
         try:
             comparison = Comparison(menu.value)
-            shown = comparison.plot(), Markdown(comparison.markdown())
+            chart = picture(to_png(comparison.plot(axis.value)), "The runs' training scores")
+            box.show(chart + comparison.html(), comparison.markdown())
         except UserError as error:
-            shown = Markdown(""), Markdown(escaped(error))
-        for handle, content in zip((plot, tables), shown, strict=True):
-            if handle:
-                handle.update(content)
+            box.show(f'<p role="alert">{html.escape(str(error))}</p>', str(error))
         status.value = "Pick runs. Hold Ctrl (⌘ on a Mac) or Shift for several."
 
-    menu.observe(refresh, "value")
+    for control in (menu, axis):
+        control.observe(refresh, "value")
     refresh()
+    display(box)

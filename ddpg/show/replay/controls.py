@@ -3,14 +3,15 @@
 import html
 import io
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import anywidget
 import ipywidgets as widgets
 from IPython.display import Image, display
+from traitlets import Unicode
 
 from ...checkpoints import load_actor
 from ...envs import trust
@@ -20,24 +21,18 @@ from ...own.loading import Named
 from ...runs.run import SNAPSHOTS, Run
 from ...settings.loading import load_settings
 from ...settings.schema import Settings
+from ...support.starter import shipped
+from ..live import Live
+from .choosing import Checkpoints, before_training, distinct
 from .episode import MAX_ARMS, Replay
 from .figure import critic_figure
-from .page import framed
+from .page import framed, read
 from .playground import Playground
-from .server import Server
 
-Checkpoints = Mapping[str, str | PathLike[str]]
-Subject = Checkpoints | Run | Settings  # or a run's snapshots, or the checkpoint of some settings
-SIDE_BY_SIDE_STEPS = 60
+Subject = Checkpoints | Run | Settings  # or a run's snapshots, or what to show before there is one
+SIDE_BY_SIDE_STEPS = 50
 READINGS = {"activation": ACTIVATIONS, "norm_side": NORM_SIDES, "bound": BOUNDS}
-_playgrounds: list[Server] = []  # the one that is running, if any
-
-
-class Live(widgets.VBox):
-    """Widgets that leave a line of advice wherever there is no kernel to show them."""
-
-    def __repr__(self) -> str:
-        return "Run this cell to see its controls."
+AUTOMATIC = "automatic"
 
 
 def side_by_side(
@@ -48,9 +43,10 @@ def side_by_side(
     with _errors_printed():
         if arms < 1:
             raise UserError(f"arms must be 1 or more, not {arms}")
-        replay = Replay(checkpoints, settings, learner=learner, **_arms(settings, arms))
-        _show_player(replay, replay.page(arms), "Side by side")
-        display(Image(replay.animation("png", SIDE_BY_SIDE_STEPS)))
+        replay = Replay(distinct(checkpoints), settings, learner=learner, **_arms(settings, arms))
+        _show(replay, replay.embedded("Side by side", arms=arms))
+        if replay.is_reacher:  # another task's player is an animation already
+            display(Image(replay.animation("png", SIDE_BY_SIDE_STEPS)))
 
 
 def critic_view(
@@ -66,23 +62,20 @@ def critic_view(
         early = next((name for name in names if name.startswith("passed")), names[0])
         checkpoints = {name: checkpoints[name] for name in (early, names[-1])}
     with _errors_printed():
-        replay = Replay(checkpoints, settings, learner=learner, **_arms(settings))
-        _show_player(replay, replay.page(arms=1, critic=True), "The critic's view")
-        display(Image(critic_figure(replay)))
+        replay = Replay(distinct(checkpoints), settings, learner=learner, **_arms(settings))
+        figure = critic_figure(replay)
+        _show(replay, replay.embedded("The critic's view", arms=1, critic=True))
+        display(Image(figure))
 
 
 def playground(
     checkpoints: Subject, settings: Settings | None = None, *, learner: Named = None
 ) -> None:
-    """Start the live playground, in place of any that this kernel has running, and return."""
-    while _playgrounds:
-        _playgrounds.pop().stop()
+    """The live playground. The kernel works for it only while it is playing, and in sight."""
+    checkpoints, settings = _named(checkpoints, settings, last_first=True)
     with _errors_printed():
-        server = Server(
-            Playground(*_named(checkpoints, settings, last_first=True), learner=learner)
-        )
-        _playgrounds.append(server)
-        display(Live([widgets.HTML(framed(server.page, "Playground"))]))
+        relay = Relay(Playground(distinct(checkpoints), settings, learner=learner))
+        display(Live([relay], "If no playground shows above, run this cell."))
 
 
 def replay_controls(
@@ -94,7 +87,8 @@ def replay_controls(
 ) -> widgets.VBox:
     """A player, with controls for the checkpoint and the goal. `more` go at the menu's end."""
     checkpoints, settings = _named(checkpoints, settings, last_first=True)
-    return Chooser({**checkpoints, **(more or {})}, settings, learner)
+    more = {name: shipped(Path(file)) for name, file in (more or {}).items()}
+    return Chooser(distinct(checkpoints, more), settings, learner)
 
 
 def _named(
@@ -102,12 +96,29 @@ def _named(
 ) -> tuple[Checkpoints, Settings]:
     if isinstance(subject, Run):
         trust.check(subject.settings.env_params, subject.folder)
-        snapshots = list(subject.snapshots.items())
-        return dict(snapshots[::-1] if last_first else snapshots), settings or subject.settings
-    if isinstance(subject, Settings):
-        path = subject.general_params.checkpoint
-        return {path.name: path}, settings or subject
-    return subject, settings or load_settings()
+        found, settings = subject.snapshots, settings or subject.settings
+    elif isinstance(subject, Settings):
+        found, settings = before_training(subject), settings or subject
+    else:
+        return subject, settings or load_settings()
+    return dict(reversed(found.items())) if last_first else found, settings
+
+
+class Relay(anywidget.AnyWidget):
+    """A playground's page, which reaches the kernel through the notebook's own connection."""
+
+    _esm = read("web/relay.js")
+    frame, wire_id = Unicode().tag(sync=True), Unicode().tag(sync=True)
+
+    def __init__(self, playground: Playground) -> None:
+        # An anywidget drops every message for good if the browser was busy for two seconds while
+        # it loaded. So a plain widget, which is never shown, carries them.
+        self.playground, self.wire = playground, widgets.Label()
+        self.wire.on_msg(self._answer)
+        super().__init__(frame=framed(playground.page(), "Playground"), wire_id=self.wire.model_id)
+
+    def _answer(self, wire: widgets.Label, message: dict[str, Any], buffers: object) -> None:
+        wire.send({"view": message["view"], "answer": self.playground.answer(message["move"])})
 
 
 class Chooser(Live):
@@ -127,13 +138,13 @@ class Chooser(Live):
             "goal_speed": widgets.FloatSlider(1, min=0, max=5, step=0.25, **lazy),
         }
         self.readings: dict[str, Any] = {
-            key: widgets.Dropdown(options={"automatic": None} | {name: name for name in names})
-            for key, names in READINGS.items()
+            key: widgets.Dropdown(options=[AUTOMATIC, *names]) for key, names in READINGS.items()
         }
         self.reading_row = _row(*self.readings.values())
-        self.status, self.player = widgets.HTML(), widgets.HTML()
-        rows = [_row(self.choice, self.file), self.reading_row, _row(*self.sliders.values())]
-        super().__init__([*rows, self.status, self.player])
+        self.goal_row, self.status = _row(*self.sliders.values()), widgets.HTML()
+        super().__init__(
+            [_row(self.choice, self.file), self.reading_row, self.goal_row, self.status]
+        )
         dials: dict[str, Any] = self.readings | self.sliders
         for key, dial in dials.items():
             dial.description = key.replace("_", " ")
@@ -150,11 +161,20 @@ class Chooser(Live):
         try:
             self._follow(changed)
             with redirect_stdout(notes), redirect_stderr(notes):
-                self.player.value = framed(self._replay().page(view_key=self.view_key), "Replay")
+                self._play(self._replay())
         except (UserError, OSError) as error:
-            self.player.value = f'<p role="alert">{html.escape(str(error))}</p>'
+            self.show(f'<p role="alert">{html.escape(str(error))}</p>', str(error))
         finally:
             self.busy, self.status.value = False, html.escape(notes.getvalue()) or "&nbsp;"
+
+    def _play(self, replay: Replay) -> None:
+        player, copy = replay.embedded(view_key=self.view_key), ""
+        if replay.is_reacher:  # without its critic, it is a third smaller
+            copy = (
+                f"{replay.embedded('Saved replay', critic=False)}<p>{html.escape(repr(replay))}</p>"
+            )
+        self.goal_row.layout.display = None if replay.is_reacher else "none"
+        self.show(player, repr(replay), copy)
 
     def _entered(self, file: widgets.Text, message: dict[str, Any], buffers: Any) -> None:
         """Enter on an unchanged path reads the file again."""
@@ -177,7 +197,7 @@ class Chooser(Live):
         if not typed and self.choice.value is None:
             raise UserError("Choose a checkpoint, or type the path of a file.")
         name = typed or self.choice.value
-        reading = {key: menu.value for key, menu in self.readings.items()}
+        reading = {key: menu.value for key, menu in self.readings.items() if menu.index}
         actor = load_actor(Path(typed or self.checkpoints[name]), learner=self.learner, **reading)
         changes = _arms(self.settings) | self.moved
         replay = Replay({name: actor}, self.settings, learner=self.learner, **changes)
@@ -199,8 +219,8 @@ def _row(*controls: widgets.Widget) -> widgets.HBox:
     return widgets.HBox(controls, layout={"flex_flow": "row wrap"})
 
 
-def _show_player(replay: Replay, page: str, title: str) -> None:
-    display({"text/html": framed(page, title), "text/plain": repr(replay)}, raw=True)
+def _show(replay: Replay, embedded: str) -> None:
+    display({"text/html": embedded, "text/plain": repr(replay)}, raw=True)
 
 
 @contextmanager

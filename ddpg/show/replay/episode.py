@@ -1,12 +1,12 @@
 """One episode of some actors, and the forms in which it can be shown or saved."""
 
+import html
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 
-from unity_reacher.drawing.scene import landmarks
 from unity_reacher.paths import user_path
 
 from ...checkpoints import load_critic
@@ -16,21 +16,24 @@ from ...evaluation import settings_for
 from ...own.loading import Named
 from ...settings.schema import Settings
 from ...support.files import write_atomically
-from .animation import animate, arms_drawn
+from ..film import FRAMES
+from .animation import Caption, animate, animate_film, arms_drawn
+from .choosing import title, whose
 from .critic import NO_CRITIC, CriticView, consult, heights_and_arrows
-from .page import build, framed, packed
-from .recording import Actors, Recording, opened, remarks, title, watch
+from .page import build, framed, packed, picture, plain_page
+from .recording import Actors, counted, opened, remarks, watch
 
 MAX_ARMS, MAX_ACTORS = 100, 12
 FORMATS = (".html", ".gif", ".png")
-STEPS = 100  # in an animation
+STEPS = 100  # in an animation of the Reacher
 BANDS = 12  # of colour in a map of Q
 
 
 class Replay:
     """One actor, or several by name, side by side. In a notebook it shows itself as a player.
 
-    All play the task that the first was trained on, but for the keys that are given.
+    All play the task that the first was trained on, but for the keys that are given. The Reacher
+    is drawn by us, and any other task draws itself.
     """
 
     def __init__(
@@ -48,26 +51,31 @@ class Replay:
         self.settings = settings_for(next(iter(self.actors.values())), settings, **overrides)
         if self.settings.env_params.arms > MAX_ARMS:
             raise UserError(limits)
-        self.recordings: dict[str, Recording] = {}
-        self._first_arm: dict[str, np.ndarray] = {}
-        for name, actor in self.actors.items():
-            states, rewards = watch(actor, self.settings)
-            self.recordings[name] = Recording(landmarks(states), rewards)
-            self._first_arm[name] = states[:-1, 0].copy()
+        self._watched = {name: watch(actor, self.settings) for name, actor in self.actors.items()}
+        self.recordings = {name: each.recording for name, each in self._watched.items()}
+        self._camera = next(iter(self._watched.values())).camera
         self._views: dict[str, CriticView] = {}
         self.notes = [actor.note for actor in self.actors.values() if actor.note]
         self.goal_size = self.settings.env_params.goal_size
         self.environment = env_name(self.settings.env_params)
+        self.whose = ", ".join(dict.fromkeys(whose(actor.path) for actor in self.actors.values()))
 
     def __repr__(self) -> str:
         scores = [f"{name} {each.score:.2f}".strip() for name, each in self.recordings.items()]
-        return f"Replay (score {', '.join(scores)}; {self.environment})"
+        about = f"{counted(self.arms)}; {self.whose}; {self.environment}"
+        return f"Replay (score {', '.join(scores)}; {about})"
 
     def _repr_html_(self) -> str:
-        return framed(self.page(), "Replay")
+        return self.embedded()
+
+    @property
+    def is_reacher(self) -> bool:
+        return self._camera is None
 
     @property
     def steps(self) -> int:
+        if self._camera:
+            return max(len(each.take.actions) for each in self._watched.values())
         return min(len(recording.rewards) for recording in self.recordings.values()) - 1
 
     @property
@@ -75,14 +83,16 @@ class Replay:
         return next(iter(self.recordings.values())).rewards.shape[1]
 
     def title(self, name: str) -> str:
-        return title(name, self.actors[name])
+        return title(name, self.actors[name].path)
 
     def critic_view(self, name: str = "") -> CriticView:
         """What the critic that was saved with an actor makes of its first arm's episode."""
+        if self._camera:
+            raise UserError(f"The critic's view draws the Reacher, not {self.environment}")
         if name not in self.actors:
             raise UserError(f"The actors here are {list(self.actors)}, and {name!r} is not one")
         if name not in self._views:
-            actor, states = self.actors[name], self._first_arm[name]
+            actor, states = self.actors[name], self._watched[name].states
             try:
                 critic = load_critic(actor.path, self._learner) or NO_CRITIC
             except UserError as error:  # the actor can still be watched
@@ -96,8 +106,11 @@ class Replay:
 
         It holds only the first `arms`, if given. `critic` opens the critic's view, or leaves it
         out; by default a lone actor has it behind a button. A page takes over the camera of the
-        last one in its notebook with the same `view_key`.
+        last one in its notebook with the same `view_key`. Another task's page is an animation.
         """
+        heading = f"Replay: {', '.join(map(self.title, self.actors))}"
+        if self._camera:
+            return plain_page(heading, self.embedded())
         consulted = len(self.actors) == 1 if critic is None else critic
         actors = [
             {
@@ -110,7 +123,8 @@ class Replay:
             for name, recording in self.recordings.items()
         ]
         return build(
-            f"Replay: {', '.join(map(self.title, self.actors))}",
+            heading,
+            repr(self),
             "player.html",
             ("critic.js", "player.js"),
             actors=actors,
@@ -121,28 +135,45 @@ class Replay:
             viewKey=view_key,
         )
 
-    def animation(self, kind: str = "png", steps: int = STEPS) -> bytes:
+    def embedded(self, label: str = "Replay", **options: Any) -> str:
+        """HTML to stand within a notebook. The options are those of `page`."""
+        if not self._camera:
+            return framed(self.page(**options), label)
+        film = picture(self._animated("webp", self._length(None)), repr(self), "webp")
+        return f"{film}<p>{html.escape(f'{self.animation_holds()}. {self._footer()}')}</p>"
+
+    def animation(self, kind: str = "png", steps: int | None = None) -> bytes:
         """The first steps in real time, as an animated "png" or "gif"."""
         if kind.lower() not in ("png", "gif"):
             raise UserError(f"An animation is a 'png' or a 'gif', not {kind!r}")
-        if steps < 1:
-            raise UserError(f"steps must be 1 or more, not {steps}")
-        named = [(self.title(name), recording) for name, recording in self.recordings.items()]
-        steps = min(steps, self.steps)
-        return animate(named, self.goal_size, self.environment, steps, kind.lower())
+        return self._animated(kind.lower(), self._length(steps))
 
     def animation_holds(self, steps: int | None = None) -> str:
         """How much of the episode an animation shows, in words."""
-        arms = arms_drawn(len(self.actors), self.arms)
+        arms = 1 if self._camera else arms_drawn(len(self.actors), self.arms)
         some = f", on {arms} of the {self.arms} arms" if arms < self.arms else ""
-        return f"{min(steps or STEPS, self.steps):,} of the episode's {self.steps:,} steps{some}"
+        return f"{self._length(steps):,} of the episode's {self.steps:,} steps{some}"
 
     def save(self, path: str | Path, steps: int | None = None) -> None:
-        """A page of the whole episode, or an animation of its first `steps`."""
+        """A page, or an animation of the first `steps`."""
         path = user_path(path)
         kind = check_format(path, steps)
-        steps = STEPS if steps is None else steps
         write_atomically(path, self.page() if kind == "html" else self.animation(kind, steps))
+
+    def _length(self, steps: int | None) -> int:
+        if steps is None:
+            steps = FRAMES * self._camera.stride if self._camera else STEPS
+        if steps < 1:
+            raise UserError(f"steps must be 1 or more, not {steps}")
+        return min(steps, self.steps)
+
+    def _animated(self, kind: str, steps: int) -> bytes:
+        named = [(self.title(name), recording) for name, recording in self.recordings.items()]
+        caption = Caption(self.whose, self.environment)
+        if not self._camera:
+            return animate(named, self.goal_size, caption, steps, kind)
+        takes = [each.take for each in self._watched.values()]
+        return animate_film(named, takes, self._camera, caption, steps, kind)
 
     def _footer(self) -> str:
         names_of: dict[str, list[str]] = {}
@@ -153,7 +184,8 @@ class Replay:
             for text, names in names_of.items()
             if text
         ]
-        return " ".join([f"Noise-free. Environment: {self.environment}.", *lines])
+        about = f"Actor{'s' * (len(self.actors) > 1)}: {self.whose}."
+        return " ".join([about, f"Noise-free. Environment: {self.environment}.", *lines])
 
 
 def check_format(path: Path, steps: int | None = None) -> str:
@@ -161,7 +193,7 @@ def check_format(path: Path, steps: int | None = None) -> str:
     if kind not in FORMATS:
         raise UserError(f"A replay's name must end in {', '.join(FORMATS)}, unlike {path.name}")
     if kind == ".html" and steps is not None:
-        raise UserError("steps is for a .gif or .png: a page holds the whole episode")
+        raise UserError("steps is for a .gif or .png, and not for a page")
     return kind[1:]
 
 
@@ -173,8 +205,8 @@ def _for_page(view: CriticView) -> dict[str, Any]:
         curves.append(view.estimates)
     if view.maps is not None and view.slopes is not None:
         heights, arrows = heights_and_arrows(view.maps, view.slopes)
-        limits = np.stack([view.maps.min((1, 2, 3)), view.maps.max((1, 2, 3))], 1)
         rows |= {"maps": packed(heights, 0.01), "arrows": packed(arrows, 0.01)}
-        rows["limits"] = packed(limits, 1e-4)
+        # An untrained critic's rise is tiny, and a logarithm keeps its digits.
+        rows["logRises"] = packed(np.log10(np.ptp(view.maps, (1, 2, 3)) + 1e-12), 1e-3)
     span = [min(float(np.min(curves)), 0), max(float(np.max(curves)), 0.01)]
     return rows | {"range": span, "symbol": view.symbol, "why": view.why}

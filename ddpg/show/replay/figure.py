@@ -1,6 +1,7 @@
 """One moment of the critic's view as a still figure, for viewers that run no scripts."""
 
 import io
+import math
 import textwrap
 
 import numpy as np
@@ -21,7 +22,7 @@ def critic_figure(replay: Replay, step: int = STEP) -> bytes:
     for name, row in zip(replay.actors, rows, strict=True):
         view = replay.critic_view(name)
         row.suptitle(
-            f"{replay.title(name)}, at step {step} ({replay.environment})",
+            f"{replay.title(name)}, at step {step} ({replay.whose}; {replay.environment})",
             weight="bold",
             parse_math=False,
         )
@@ -48,16 +49,18 @@ def _draw_maps(panels: list[Axes], view: CriticView, step: int) -> None:
         axes.plot(*choice, "o", color="white", mec="black", ms=9, clip_on=False, zorder=4)
     if view.maps is None or view.slopes is None:
         return
-    maps = view.maps[step]
+    maps = view.maps[step].astype(float)
     (arrows,) = heights_and_arrows(maps[None], view.slopes[step][None])[1]
     torques = np.linspace(-1, 1, maps.shape[-1])
-    levels = np.linspace(maps.min(), maps.max() + 1e-6, BANDS + 1)
+    levels = np.linspace(maps.min(), maps.max() + 1e-9, BANDS + 1)
     for axes, values, choice, arrow in zip(panels, maps, choices, arrows, strict=True):
         bands = axes.contourf(torques, torques, values, levels, cmap="viridis")
         drawn = axes.arrow(*choice, *arrow, width=0.04, head_length=0.14, length_includes_head=True)
         drawn.set(facecolor="white", edgecolor="black", linewidth=0.7, clip_on=False, zorder=3)
         drawn.set_in_layout(False)
-    panels[-1].figure.colorbar(bands, ax=panels[-1], label="Q", ticks=levels[::6], format="%.3f")
+    digits = max(3, 1 - math.floor(math.log10(np.ptp(levels))))  # enough to tell the ticks apart
+    last = panels[-1]
+    last.figure.colorbar(bands, ax=last, label="Q", ticks=levels[::6], format=f"%.{digits}f")
 
 
 def _draw_chart(axes: Axes, view: CriticView, step: int) -> None:

@@ -18,17 +18,32 @@ from unity_reacher.simulator.env import STEPS_PER_SECOND
 FRAME_HEIGHT = 560  # until the page has measured itself
 
 
-def build(title: str, body: str, scripts: Sequence[str], **data: Any) -> str:
-    """The page whose scripts find these keywords in `data`."""
+def build(title: str, summary: str, body: str, scripts: Sequence[str], **data: Any) -> str:
+    """The page whose scripts find these keywords in `data`. Without scripts, it has `summary`."""
     data |= {"look": LOOK, "shape": SHAPE._asdict(), "stepsPerSecond": STEPS_PER_SECOND}
-    return Template(_read("web/page.html")).substitute(
-        title=html.escape(title),
-        style=_read("web/page.css"),
-        body=_read(f"web/{body}"),
-        licence=_read("vendor/LICENSE"),
-        data=json.dumps(data | {"three": _three()}).replace("<", r"\u003c"),  # no early </script>
-        script="\n".join(_read(f"web/{name}") for name in ("start.js", "stage.js", *scripts)),
+    packed = json.dumps(data | {"three": _three()}).replace("<", r"\u003c")  # no early </script>
+    return plain_page(
+        title,
+        Template(read("web/scripted.html")).substitute(
+            summary=html.escape(summary),
+            body=read(f"web/{body}"),
+            licence=read("vendor/LICENSE"),
+            data=packed,
+            script="\n".join(read(f"web/{name}") for name in ("start.js", "stage.js", *scripts)),
+        ),
     )
+
+
+def plain_page(title: str, body: str) -> str:
+    colours = " ".join(f"--{name}: {colour};" for name, colour in LOOK.items())
+    return Template(read("web/page.html")).substitute(
+        title=html.escape(title), colours=colours, style=read("web/page.css"), body=body
+    )
+
+
+def picture(content: bytes, description: str, kind: str = "png") -> str:
+    source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f'<img src="{source}" alt="{html.escape(description)}" style="max-width:100%">'
 
 
 def framed(page: str, title: str) -> str:
@@ -55,10 +70,10 @@ def _zipped(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
-def _read(name: str) -> str:
+def read(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
 @cache
 def _three() -> str:
-    return _zipped(_read("vendor/three.min.js").encode())
+    return _zipped(read("vendor/three.min.js").encode())

@@ -1,13 +1,13 @@
 """The simulator, live, with an actor in control and the reader in its way.
 
-The page keeps the clock and the arm's state, and asks for the steps that are due. So the server
+The page keeps the clock and the arm's state, and asks for the steps that are due. So Python
 works only while someone watches, and every tab has an arm of its own.
 """
 
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from unity_reacher.drawing.scene import HAND, landmarks
 from unity_reacher.simulator import physics
@@ -20,8 +20,9 @@ from ...evaluation import settings_for
 from ...own.loading import Named
 from ...settings.loading import changed, load_settings
 from ...settings.schema import Settings
+from .choosing import title, whose
 from .page import build
-from .recording import Actors, opened, remarks, title
+from .recording import Actors, opened, remarks
 
 MOST_STEPS = 25  # in one answer
 FARTHEST = 18.0  # from the shoulder, for a dragged goal or hand
@@ -68,22 +69,24 @@ class Playground:
         self.params = settings_for(self.actors[0], settings, unity=None).env_params
         if self.params.gym_id:
             raise UserError(f"The playground is the Reacher, not Gymnasium {self.params.gym_id}")
-        self.names = [title(name, actor) for name, actor in named.items()]
+        self.names = [title(name, actor.path) for name, actor in named.items()]
         for actor in self.actors:
             actor.check_sizes(len(LABELS), 4)
         self._rng = np.random.default_rng(episode_seed(settings.general_params.seed, TESTING, 0))
         self.advance(Move())  # compile now, not while the reader waits for a picture
 
-    def page(self, address: str) -> str:
-        """The page, which sends each `Move` to this address."""
+    def page(self, address: str = "") -> str:
+        """The page. It sends each `Move` to this address, or else to the window that frames it."""
+        where = env_name(self.params)
         size, speed = self.params.goal_size, self.params.goal_speed
         return build(
             "Playground",
+            f"The playground of {', '.join(self.names)}",
             "playground.html",
             ("playground.js",),
             address=address,
             actors=[
-                {"name": name, "note": remarks(actor, env_name(self.params))}
+                {"name": name, "note": f"Actor: {whose(actor.path)}. {remarks(actor, where)}"}
                 for name, actor in zip(self.names, self.actors, strict=True)
             ],
             dials={
@@ -95,6 +98,13 @@ class Playground:
             mostSteps=MOST_STEPS,
             farthest=FARTHEST,
         )
+
+    def answer(self, asked: str | bytes) -> dict[str, Any]:
+        """What a page gets for a `Move` as JSON: the steps, or an error to show."""
+        try:
+            return self.advance(Move.model_validate_json(asked))
+        except (ValidationError, UserError) as error:
+            return {"error": str(error)}
 
     def advance(self, move: Move) -> dict[str, Any]:
         """Each step's elbow, hand and goal, each step's reward, and the last state."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium.vector import SyncVectorEnv
 
 from unity_reacher.drawing.scene import landmarks
 
@@ -18,13 +19,14 @@ from ...own.loading import Named
 from ...runs.actors import SavedActor
 from ...settings.schema import Settings
 from ...support.machine import one_thread
+from ..film import Camera, Take
 
 Actor = SavedActor | str | PathLike[str]
 Actors = Actor | Mapping[str, Actor]
 
 
 class Recording(NamedTuple):
-    points: np.ndarray  # (frames, arms, elbow/hand/goal, xyz); frame 0 is the start
+    points: np.ndarray  # (frames, arms, elbow/hand/goal, xyz); frame 0 is the start. Reacher only
     rewards: np.ndarray  # (frames, arms), paid on the way to each frame
 
     @property
@@ -34,9 +36,18 @@ class Recording(NamedTuple):
     @property
     def summary(self) -> str:
         arms = self.rewards.shape[1]
-        return (
-            f"mean {self.score:.2f} over {arms} arms" if arms > 1 else f"ends at {self.score:.2f}"
-        )
+        return f"{'mean ' * (arms > 1)}{self.score:.2f} over {counted(arms)}"
+
+
+class Watched(NamedTuple):
+    recording: Recording
+    states: np.ndarray  # the first arm's, before each step
+    take: Take  # of the first arm
+    camera: Camera | None  # None for the Reacher, which we draw ourselves
+
+
+def counted(arms: int) -> str:
+    return f"{arms} arm{'s' * (arms != 1)}"
 
 
 def opened(actors: Actors, learner: Named = None) -> dict[str, SavedActor]:
@@ -48,12 +59,6 @@ def opened(actors: Actors, learner: Named = None) -> dict[str, SavedActor]:
     }
 
 
-def title(name: str, actor: SavedActor) -> str:
-    """Its name, or else its path. Pages get shared, so a full path gives only its last folder."""
-    path = Path(*actor.path.parts[-2:]) if actor.path.is_absolute() else actor.path
-    return name or path.as_posix()
-
-
 def remarks(actor: SavedActor, environment: str) -> str:
     """What a viewer should know: how its file was read, and if it learned somewhere else."""
     away = actor.trained_on not in (None, environment)
@@ -62,19 +67,27 @@ def remarks(actor: SavedActor, environment: str) -> str:
 
 def record(actor: SavedActor, settings: Settings) -> Recording:
     """One noise-free episode. The same settings give every actor the same goals."""
-    states, rewards = watch(actor, settings)
-    return Recording(landmarks(states), rewards)
+    return watch(actor, settings).recording
 
 
 @one_thread()
-def watch(actor: SavedActor, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """Every arm's observation in each frame, and its reward on the way there."""
+def watch(actor: SavedActor, settings: Settings) -> Watched:
+    seed, camera = episode_seed(settings.general_params.seed, TESTING, 0), None
     with closing(make_env(settings)) as env:
         task = task_of(env, settings)
-        if not task.offers.scene:
-            raise UserError(f"Replays draw the Reacher, not {task.name}")
         actor.check_sizes(task.state_size, task.action_size)
-        steps = list(play(env, actor, episode_seed(settings.general_params.seed, TESTING, 0)))
+        if not task.offers.scene:
+            if not isinstance(env, SyncVectorEnv):
+                raise UserError(f"{task.name} is not the Reacher, and cannot be drawn")
+            camera = Camera.of(env.envs[0])
+        steps = list(play(env, actor, seed))
     seen = [steps[0].states] + [np.where(s.usable[:, None], s.next_states, s.states) for s in steps]
-    rewards = [0 * steps[0].rewards] + [step.rewards * step.scored for step in steps]
-    return np.array(seen), np.array(rewards)
+    states = np.array(seen)
+    rewards = np.array([0 * steps[0].rewards] + [step.rewards * step.scored for step in steps])
+    actions = np.array([step.actions[0] for step in steps if step.scored[0]])
+    return Watched(
+        Recording(np.empty(0) if camera else landmarks(states), rewards),
+        states[:-1, 0].copy(),
+        Take(seed, actions, rewards[1 : len(actions) + 1, 0]),
+        camera,
+    )

@@ -1,4 +1,4 @@
-"""Serving a playground to browsers on this machine."""
+"""Serving a playground to browsers on this machine, for `ddpg play`."""
 
 import json
 import secrets
@@ -8,28 +8,31 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from pydantic import ValidationError
-
 from ...errors import UserError
-from .playground import Move, Playground
+from .playground import Playground
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 10_000
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Listens on a free port, from a thread, until it is stopped.
+    """Listens on a port, or on any that is free, from a thread, until it is stopped.
 
     Its address holds a secret, so that other pages in the browser cannot use it.
     """
 
     daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # where it would share a port that is in use
 
-    def __init__(self, playground: Playground) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
+    def __init__(self, playground: Playground, port: int = 0) -> None:
+        try:
+            super().__init__((LOOPBACK, port), _Handler)
+        except (OSError, OverflowError) as error:
+            cause = getattr(error, "strerror", "Ports run from 0 to 65535")
+            raise UserError(f"Cannot listen on port {port}: {cause}. Choose another.") from None
         self.playground, self.secret_path = playground, f"/{secrets.token_urlsafe(12)}"
         self.address = f"http://{LOOPBACK}:{self.server_address[1]}{self.secret_path}"
-        self.page = playground.page(self.address)
+        self.page = playground.page(self.secret_path)  # a tunnel may give it another port
         self.turn = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
@@ -58,14 +61,10 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             self._send(413, f"A request states its length, of at most {MAX_REQUEST_BYTES:,} bytes")
             return
-        try:
-            move = Move.model_validate_json(self.rfile.read(int(length)))
-            with self.server.turn:
-                answer = self.server.playground.advance(move)
-        except (ValidationError, UserError) as error:
-            self._send(400, str(error))
-        else:
-            self._send(200, json.dumps(answer), "application/json")
+        asked = self.rfile.read(int(length))
+        with self.server.turn:
+            answer = self.server.playground.answer(asked)
+        self._send(400 if "error" in answer else 200, json.dumps(answer), "application/json")
 
     def log_message(self, format: str, *args: Any) -> None:
         """A dozen requests a second would flood the shell or the cell."""
@@ -81,6 +80,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Access-Control-Allow-Origin", "*")  # a notebook has another origin
         self.end_headers()
         self.wfile.write(body)

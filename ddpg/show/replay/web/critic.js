@@ -85,8 +85,9 @@ function drawCritic(panel, view, time) {
   const say = (name, text) => (panel.querySelector(name).textContent = text);
   panel.querySelectorAll(".map").forEach((canvas, link) => drawMap(canvas, view, step, link));
   drawChart(panel.querySelector(".chart"), view, step);
-  const [low, high] = Array.from(view.limits?.[step] ?? [], (value) => value.toFixed(3));
-  const colours = view.maps ? ` ↗ the critic's slope. Q runs from ${low} (dark) to ${high} (yellow).` : "";
+  const rise = view.maps && 10 ** view.logRises[step][0];
+  const scale = rise > 1e-11 ? `From dark to yellow, Q rises by ${Number(rise.toPrecision(2))}.` : "Q is the same all over.";
+  const colours = view.maps ? ` ↗ the critic's slope. ${scale}` : "";
   say(".key", `● the actor's choice.${colours}`);
   say(".estimate", view.estimates ? `The critic's ${view.symbol}: ${view.estimates[step][0].toFixed(3)}.` : "");
   say(".earned", `Really earned: ${view.earned[step][0].toFixed(3)}.`);

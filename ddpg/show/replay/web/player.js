@@ -88,12 +88,13 @@ onkeydown = (event) => {
   setPlaying(!playing);
 };
 
-// A player that replaces another in the same notebook cell takes over its view.
+// A player that replaces another in the same notebook cell takes over its view, and stays paused.
 const views = data.viewKey ? (parent.ddpgReplayViews ??= {}) : {}, kept = views[data.viewKey];
 view.value = kept?.arm ?? (arms > 1 && actors.length === 1 && innerWidth > 600 ? "all" : 0);
 speed.value = kept?.speed ?? (data.criticOpen ? 0.25 : 1); // slow enough to read the maps
 openCritic(kept?.criticOpen ?? data.criticOpen);
 if (kept) stage.angle = kept.angle;
+if (kept?.paused) seek(kept.time);
 
 animate((seconds) => {
   if (playing) {
@@ -102,5 +103,6 @@ animate((seconds) => {
     stage.stale = true;
   }
   if (stage.stale) draw();
-  views[data.viewKey] = { arm: view.value, speed: speed.value, criticOpen, angle: stage.angle };
+  const paused = !playing && time < lastStep;
+  views[data.viewKey] = { arm: view.value, speed: speed.value, criticOpen, angle: stage.angle, paused, time };
 });

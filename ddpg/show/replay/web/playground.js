@@ -1,11 +1,17 @@
-// Keeps the clock and the arm's state, and asks playground.py for the steps that are due.
+// Keeps the clock and the arm's state, and asks playground.py for the steps that will soon be due.
+// One request is out at a time, so none can queue. It asks far enough ahead to cover the round trip.
 const PACE_STEPS = 100, KEPT_STEPS = 2 * PACE_STEPS;
+const PATIENCE = 4000; // milliseconds without an answer before the page says so
+const STOPPED = "The playground has stopped. Run ddpg play to start it again.";
+const SILENT = data.address ? "ddpg play does not answer." :
+  "The kernel does not answer. If it is running a cell, the playground goes on after that. If not, run this cell again.";
 const [scene, actor, play] = ["scene", "actor", "play"].map(byId);
 let rows = [], rewards = [], state = null, pose = null;
 let clock = 0, forgotten = 0, paceFrom = 1; // in steps; `rows` starts at step `forgotten`
+let trip = 0; // the longest recent round trip, in steps
 let playing = true, asking = false, shove = false, restart = true;
 let held = null; // { part: "goal" or "hand", plane, grip, at }
-let dropped = null; // where the goal was let go, until the simulator has been told
+let placed = null; // { at, until }: the goal is drawn where it was put until that step, which has it
 
 const dials = Object.entries(data.dials).map(([name, { label, ...range }]) => {
   const dial = Object.assign(document.createElement("label"), { className: "dial", textContent: label });
@@ -21,34 +27,44 @@ const dials = Object.entries(data.dials).map(([name, { label, ...range }]) => {
 const stage = new Stage([scene], 1);
 const goalSize = () => byId("goal_size").valueAsNumber;
 
+// Over HTTP, or through the notebook: see relay.js.
+async function send(move) {
+  const body = JSON.stringify(move);
+  if (data.address) {
+    const reply = fetch(data.address, { method: "POST", body }).then((reply) => reply.json());
+    return reply.catch(() => ({ error: STOPPED }));
+  }
+  parent.postMessage(body, "*");
+  return new Promise((answered) => (onmessage = (event) => event.source === parent && answered(event.data)));
+}
+
 async function ask(steps) {
-  const starting = restart, goal = held?.part === "goal" ? held.at : dropped;
+  const starting = restart, untold = placed?.until === Infinity ? placed : null;
+  const goal = held?.part === "goal" ? held.at : untold?.at;
   const move = {
     ...Object.fromEntries(dials.map((dial) => [dial.id, dial.valueAsNumber])),
     ...(held?.part === "goal" && { goal_speed: 0 }),
     actor: actor.selectedIndex,
     state: starting ? null : state,
-    goal: goal && [goal.x, goal.z],
+    goal: goal ? [goal.x, goal.z] : null,
     pull: held?.part === "hand" ? held.at.toArray() : null,
     shove,
     steps,
   };
-  [asking, shove, restart, dropped] = [true, false, false, null];
-  try {
-    const reply = await fetch(data.address, { method: "POST", body: JSON.stringify(move) });
-    if (!reply.ok) return stop(await reply.text());
-    const answer = await reply.json();
-    if (starting) [rows, rewards, clock, forgotten, paceFrom] = [[], [], 0, 0, 0];
-    [rows, rewards, state] = [rows.concat(answer.points), rewards.concat(answer.rewards), answer.state];
-    const old = Math.max(rows.length - KEPT_STEPS, 0);
-    [rows, rewards, forgotten] = [rows.slice(old), rewards.slice(old), forgotten + old];
-    stage.stale = true;
-  } catch {
-    stop("The playground has stopped, or runs on another machine. Run its cell, or ddpg play, to start it here.");
-    byId("app").hidden = true;
-  } finally {
-    asking = false;
-  }
+  [asking, shove, restart] = [true, false, false];
+  const began = performance.now(), waiting = setTimeout(warn, PATIENCE, SILENT);
+  const answer = await send(move);
+  clearTimeout(waiting);
+  [asking, restart] = [false, restart || (starting && "error" in answer)];
+  if (answer.error) return stop(answer.error);
+  warn("");
+  trip = Math.max(Math.min((performance.now() - began) / 1000, 0.8) * data.stepsPerSecond, 0.9 * trip);
+  if (starting) [rows, rewards, clock, forgotten, paceFrom] = [[], [], 0, 0, 0];
+  if (untold) untold.until = forgotten + rows.length;
+  [rows, rewards, state] = [rows.concat(answer.points), rewards.concat(answer.rewards), answer.state];
+  const old = Math.max(rows.length - KEPT_STEPS, 0);
+  [rows, rewards, forgotten] = [rows.slice(old), rewards.slice(old), forgotten + old];
+  stage.stale = true;
 }
 
 function stop(reason) {
@@ -65,7 +81,13 @@ function setPlaying(on) {
 function draw() {
   const time = clamp(clock - forgotten, 0, rows.length - 1), step = Math.floor(time);
   pose = poseAt(rows, time, 0, rewards[Math.ceil(time)] > 0);
-  if (held?.part === "goal") pose.goal.set(held.at.x, pose.goal.y, held.at.z);
+  if (clock >= placed?.until) placed = null;
+  const put = held?.part === "goal" ? held : placed;
+  if (put) {
+    pose.goal.set(put.at.x, pose.goal.y, put.at.z);
+    pose.lit &&= pose.hand.distanceTo(pose.goal) < goalSize() / 2 + shape.hand;
+  }
+  stage.following = !held; // or the goal would run from the pointer
   if (held?.part === "hand") pose.trail = [pose.hand, held.at]; // the rope
   stage.draw([[pose]], goalSize());
   const recent = rewards.slice(Math.max(step + 1 - PACE_STEPS, paceFrom - forgotten, 0), step + 1);
@@ -104,12 +126,17 @@ scene.onpointermove = (event) => {
   const at = held && stage.ray(event).intersectPlane(held.plane, new Vector3());
   if (at) held.at = at.add(held.grip).clampLength(0, data.farthest);
 };
-scene.onlostpointercapture = () => ([dropped, held] = [held?.part === "goal" ? held.at : null, null]);
-scene.addEventListener("keydown", (event) => {
-  const way = { a: [-1, 0], d: [1, 0], w: [0, -1], s: [0, 1] }[event.key];
+scene.onlostpointercapture = () => {
+  if (held?.part === "goal") placed = { at: held.at, until: Infinity };
+  held = null;
+};
+scene.addEventListener("touchstart", (event) => held && event.preventDefault(), { passive: false }); // or it scrolls
+addEventListener("keydown", (event) => {
+  const way = { a: [-1, 0], d: [1, 0], w: [0, -1], s: [0, 1] }[event.key.toLowerCase()];
   if (!way || !pose || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault(); // or the menu would jump to that letter
   const along = new Vector3(way[0], 0, way[1]).applyAxisAngle(UP, stage.angle[0]);
-  dropped = along.add(dropped ?? new Vector3().fromArray(rows.at(-1), 6)).clampLength(0, data.farthest);
+  placed = { at: along.add(placed?.at ?? pose.goal).clampLength(0, data.farthest), until: Infinity };
   setPlaying(true);
 });
 
@@ -123,6 +150,7 @@ byId("reset").onclick = () => {
     dial.value = data.dials[dial.id].value;
     dial.oninput();
   }
+  placed = null;
   setPlaying((restart = true));
 };
 choose();
@@ -131,8 +159,9 @@ stage.arrange(1, 0.55); // from higher up, the goal is easier to place
 animate((seconds) => {
   if (playing) {
     const passed = seconds * data.stepsPerSecond, known = forgotten + rows.length - 1;
-    clock = Math.min(clock + passed, known + data.mostSteps);
-    const due = Math.ceil(clock + 0.5 + 2 * passed - known); // enough to last until the next answer
+    clock = clamp(clock + passed, 0, known);
+    const wait = trip + 2 * passed; // from one answer to the next
+    const due = Math.ceil(clock + 2 * wait + 1 - known); // enough to last until the answer after this one
     if (!asking && (due > 0 || restart)) ask(clamp(due, 1, data.mostSteps));
     stage.stale = true;
   }

@@ -2,6 +2,7 @@
 // which share a camera. A pose is { elbow, hand, goal, trail, lit }.
 const { Vector3 } = THREE;
 const UP = new Vector3(0, 1, 0), FIELD_OF_VIEW = 28, FIELD_PITCH = 0.78;
+const SLOPE = Math.tan((FIELD_OF_VIEW * Math.PI) / 360);
 const BALLS = [new THREE.SphereGeometry(1, 32, 16), new THREE.SphereGeometry(1, 16, 8)]; // near, far
 const HEADER = 30; // pixels at the top of a view that are kept clear for its captions
 
@@ -70,6 +71,7 @@ class Copies extends THREE.InstancedMesh {
 class Stage {
   stale = true;
   places = [];
+  following = true; // whether a zoomed camera moves with the hand and the goal
   fitted = 1; // the camera's distance at which everything just fits
   sunward = new Vector3(...shape.sun);
   target = new Vector3(0, shape.aim, 0);
@@ -92,6 +94,7 @@ class Stage {
     this.addLights();
     this.addFloor();
     this.addParts(mostArms);
+    this.eyes = views.map(() => this.camera.clone(false));
     this.orbits = views.map((view) => this.addOrbit(view));
     const sizes = new ResizeObserver(() => this.fit());
     for (const element of [byId("tiles"), ...views]) sizes.observe(element);
@@ -170,6 +173,7 @@ class Stage {
 
   addOrbit(view) {
     const orbit = new THREE.OrbitControls(this.camera, view);
+    view.style.touchAction = "pan-y"; // a finger that goes up or down scrolls the page
     // In a notebook, the wheel scrolls the notebook until the picture is clicked.
     Object.assign(orbit, { target: this.target, maxPolarAngle: 1.56, enablePan: false, enableZoom: !framed });
     view.addEventListener("pointerdown", () => (orbit.enableZoom = true), { capture: true });
@@ -228,14 +232,14 @@ class Stage {
       return new Vector3((arm % columns) - (inRow - 1) / 2, 0, 1.15 * ((rows - 1) / 2 - row)).multiplyScalar(shape.spacing);
     });
 
-    const angle = this.angle, slope = Math.tan((FIELD_OF_VIEW * Math.PI) / 360);
+    const angle = this.angle;
     const outline = this.places.flatMap((place) =>
       [[1, 0], [-1, 0], [0, 1], [0, -1]].flatMap(([x, z]) =>
         [shape.floor, 1.5].map((y) => new Vector3(x * shape.pad, y, z * shape.pad).add(place))));
     this.target.set(0, shape.aim, (rows - 1) * shape.spacing * 0.07); // the near rows look larger
     this.fitted = 1.04 * Math.max(...outline.map((point) => {
       const { x, y, z } = point.sub(this.target).applyAxisAngle(new Vector3(1, 0, 0), this.pitch);
-      return z + Math.max(Math.abs(x) / this.camera.aspect, Math.abs(y)) / slope;
+      return z + Math.max(Math.abs(x) / this.camera.aspect, Math.abs(y)) / SLOPE;
     }));
     this.angle = angle;
     for (const orbit of this.orbits) Object.assign(orbit, { minDistance: 16, maxDistance: 3 * this.fitted });
@@ -247,6 +251,20 @@ class Stage {
     shadow.mapSize.setScalar(texels);
     shadow.radius = this.arms > 1 ? 1 : 2.5;
     this.shade.scale.setScalar(2 * this.reach);
+  }
+
+  // Puts a view's own camera where the shared one is. Zoomed in on one arm, it also turns to the
+  // hand and the goal, and comes no closer than keeps both in the picture.
+  aim(eye, { hand, goal }, goalSize) {
+    eye.copy(this.camera, false);
+    const zoom = this.angle[2];
+    if (this.arms > 1 || zoom > 0.999) return;
+    const radius = hand.distanceTo(goal) / 2 + Math.max(goalSize / 2, shape.hand);
+    const nearest = radius / Math.sin(Math.atan(SLOPE * Math.min(eye.aspect, 1)));
+    const share = Math.min(5 * (1 - zoom), 1), back = Math.max(nearest - zoom * this.fitted, 0);
+    const shift = hand.clone().lerp(goal, 0.5).sub(this.target);
+    eye.position.addScaledVector(shift, share);
+    eye.translateZ(share * back);
   }
 
   // `posesOf` holds, for each view, the pose of each of its arms.
@@ -266,7 +284,8 @@ class Stage {
       const { left, bottom, width, height } = view.getBoundingClientRect();
       renderer.setViewport(left - canvas.left, canvas.bottom - bottom, width, height);
       renderer.setScissor(left - canvas.left, canvas.bottom - bottom, width, height);
-      renderer.render(scene, this.camera);
+      if (this.following) this.aim(this.eyes[index], posesOf[index][0], goalSize);
+      renderer.render(scene, this.eyes[index]);
     });
     this.stale = false;
   }
@@ -299,7 +318,7 @@ class Stage {
   // The line of sight under the pointer.
   ray({ clientX, clientY }) {
     const { left, top, width, height } = this.views[0].getBoundingClientRect(), caster = new THREE.Raycaster();
-    caster.setFromCamera({ x: (2 * (clientX - left)) / width - 1, y: 1 - (2 * (clientY - top)) / height }, this.camera);
+    caster.setFromCamera({ x: (2 * (clientX - left)) / width - 1, y: 1 - (2 * (clientY - top)) / height }, this.eyes[0]);
     return caster.ray;
   }
 }

@@ -6,6 +6,8 @@ function warn(text) {
   Object.assign(byId("alert"), { textContent: text, hidden: !text });
 }
 
+warn(""); // of having no scripts
+
 function inflate(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
@@ -31,10 +33,12 @@ new ResizeObserver(() => {
   if (frameElement && document.body.offsetHeight) frameElement.style.height = `${document.body.offsetHeight}px`;
 }).observe(document.body);
 
+// A hidden copy does no work until it is shown.
+await new Promise((shown) => new ResizeObserver(() => innerWidth && shown()).observe(document.documentElement));
 const data = await unpack(packed);
 const { look, shape } = data;
-for (const name in look) document.documentElement.style.setProperty(`--${name}`, look[name]);
-const THREE = new Function(`${await inflate(data.three).text()}; return THREE;`)();
+// As an element and not by eval, which a content policy may forbid.
+document.head.append(Object.assign(document.createElement("script"), { text: await inflate(data.three).text() }));
 
 // Calls `frame(seconds)` while the page is in sight. Out of sight it leaves the processor alone.
 function animate(frame) {
