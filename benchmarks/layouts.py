@@ -1,10 +1,9 @@
-"""Reading actors whose true scores we know, in the layouts that public course solutions use."""
+"""One actor, saved in each of the layouts that public course solutions use."""
 
 import argparse
 import json
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrizations import weight_norm
 
-from ddpg import evaluate, load_actor
-from ddpg.envs.episodes import Policy, play
-from ddpg.grading import grade
-from ddpg.support.tables import markdown_table
-from unity_reacher.simulator.env import VectorReacher
+from ddpg.envs.episodes import Policy
 
 Stack = Sequence[nn.Linear]
 
@@ -116,6 +112,25 @@ def nameless(layers: Stack) -> Any:
     return state({names[k]: both[k] for k in torch.randperm(len(both))})
 
 
+def with_extras(layers: Stack) -> Any:
+    return {
+        "actor": state(series("fc{}", layers)),
+        "scores": deque([30.0, 31.0], maxlen=100),
+        "args": argparse.Namespace(lr=1e-4, out=Path("runs"), device=torch.device("cpu")),
+        "activation": nn.ReLU,
+    }
+
+
+def whole_model(layers: Stack) -> nn.Module:
+    hidden = [stage for layer in layers[:-1] for stage in (layer, nn.ReLU())]
+    return nn.Sequential(*hidden, layers[-1], nn.Tanh())
+
+
+def weight_normed(layers: Stack) -> Any:
+    normed = [weight_norm(linear(layer.weight, layer.bias)) for layer in layers]
+    return state(series("fc{}", normed))
+
+
 LAYOUTS: dict[str, Callable[[Stack], Any]] = {
     "course": lambda a: state(series("fc{}", a)),
     "norm before": lambda a: normed(a, {1: "before"}),
@@ -162,104 +177,7 @@ LAYOUTS: dict[str, Callable[[Stack], Any]] = {
         "scores": list(np.linspace(0, 39, 120)),
     },
     "nameless": nameless,
+    "beside other objects": with_extras,
+    "a pickled model": whole_model,
+    "weight norm": weight_normed,
 }
-
-
-def imitator(teacher: Policy, stages: Sequence[nn.Module], rounds: int = 8) -> nn.Module:
-    """A network of any kind, taught to act as `teacher` would in the states that it meets."""
-    network, seen = nn.Sequential(*stages), []
-    optimizer = torch.optim.Adam(network.parameters(), 3e-3)
-    for number in range(rounds):
-        episode = play(VectorReacher(40), as_policy(network.eval()) if number else teacher, number)
-        seen += [step.states for step, _ in zip(episode, range(150), strict=False)]
-        states = torch.tensor(np.concatenate(seen))
-        wanted = torch.tensor(teacher(states.numpy()))
-        network.train()
-        for batch in torch.randint(len(states), (250, 128)):
-            optimizer.zero_grad()
-            nn.functional.mse_loss(network(states[batch]), wanted[batch]).backward()
-            optimizer.step()
-    return network.eval()
-
-
-def stack(*between: Sequence[nn.Module], bound: type[nn.Module] = nn.Tanh) -> list[nn.Module]:
-    """Hidden layers of 64, each followed by its own stages."""
-    stages: list[nn.Module] = []
-    for number, after in enumerate(between):
-        stages += [nn.Linear(64 if number else 33, 64), *after]
-    return [*stages, nn.Linear(64, 4), bound()]
-
-
-NETWORKS: dict[str, Callable[[], list[nn.Module]]] = {
-    **{
-        kind.__name__: lambda kind=kind: stack([kind()], [kind()])
-        for kind in (nn.Tanh, nn.LeakyReLU, nn.ELU, nn.SELU, nn.GELU, nn.SiLU, nn.Mish, nn.PReLU)
-    },
-    "Sigmoid": lambda: stack([nn.Sigmoid()], [nn.Sigmoid()]),
-    "LeakyReLU(0.1)": lambda: stack([nn.LeakyReLU(0.1)], [nn.LeakyReLU(0.1)]),
-    "Tanh, clip": lambda: stack([nn.Tanh()], [nn.Tanh()], bound=nn.Hardtanh),
-    "ReLU, softsign": lambda: stack([nn.ReLU()], [nn.ReLU()], bound=nn.Softsign),
-    "ReLU then Tanh": lambda: stack([nn.ReLU()], [nn.Tanh()]),
-    "a layer with no activation": lambda: stack([nn.ReLU()], [], [nn.ReLU()]),
-    "batch norm after ELU": lambda: stack([nn.ELU(), nn.BatchNorm1d(64)], [nn.ELU()]),
-    "layer norms": lambda: stack(*([nn.LayerNorm(64), nn.ReLU()] for _ in range(2))),
-    "batch norms and SELU": lambda: [
-        nn.BatchNorm1d(33),
-        *stack(*([nn.BatchNorm1d(64), nn.SELU()] for _ in range(3))),
-    ],
-}
-
-
-def cases(reference: Path) -> Iterator[tuple[str, str, Any, nn.Module]]:
-    """A group, a name, what the author would have saved, and the network as the author ran it."""
-    for path in sorted((reference / "policies").glob("*.npz")):
-        layers, network = reference_actor(reference, path.stem)
-        yield "Policies trained in Unity", path.stem, LAYOUTS["course"](layers), network
-    for author in ("z33bs", "1jsingh", "koulakis_ppo_lr_0_00003_part2"):
-        layers, network = reference_actor(reference, author)
-        for name, layout in LAYOUTS.items():
-            yield "Three of them, in each layout", f"{author}, {name}", layout(layers), network
-    teacher = as_policy(reference_actor(reference, "legalaspro_td3")[1])
-    for name, stages in NETWORKS.items():
-        network = imitator(teacher, stages())
-        yield "Other activations and norms", name, network.state_dict(), network
-    for name, stages in NETWORKS.items():
-        network = nn.Sequential(*stages()).eval()
-        yield "The same, untrained", name, network.state_dict(), network
-
-
-def timed(function: Callable[[Any], Any], argument: Any) -> tuple[Any, float, float]:
-    """The result, its CPU seconds, and its seconds by the clock, which other work lengthens."""
-    cpu, wall = time.process_time(), time.perf_counter()
-    return function(argument), time.process_time() - cpu, time.perf_counter() - wall
-
-
-def main(reference: Path, folder: Path, seed: int) -> None:
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
-    groups: dict[str, list[tuple[float, ...]]] = {}
-    for number, (group, name, content, network) in enumerate(cases(reference)):
-        true = evaluate(as_policy(network), arms=100).score
-        torch.save(content, path := folder / f"{number:03}.pth")
-        actor, *seconds = timed(load_actor, path)
-        score = evaluate(actor, arms=100).score
-        groups.setdefault(group, []).append((abs(score - true), *seconds))
-        print(f"{name:62}{true:5.1f} read {score:4.1f}  {actor.reading}  {actor.doubt}", flush=True)
-    rows = []
-    for group, results in groups.items():
-        errors, cpu, wall = np.transpose(results)
-        figures = errors.max(), np.median(cpu), cpu.max(), wall.max()
-        rows.append((group, len(errors), (errors <= 3).sum(), *(f"{x:.1f}" for x in figures)))
-    times = "choosing, median CPU s", "longest CPU s", "longest s"
-    print(markdown_table(("", "files", "within 3 points", "largest error", *times), rows))
-    _, cpu, wall = timed(grade, sorted(folder.iterdir())[:100])
-    print(f"Grading the first 100 files: {wall:.0f} s, {cpu:.0f} of them on the CPU")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reference", type=Path, help="the folder of reference data")
-    parser.add_argument("--seed", type=int, default=0, help="for the norms and the new networks")
-    flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        main(flags.reference, Path(temporary), flags.seed)

@@ -9,11 +9,11 @@ import numpy as np
 from .envs.task import Offers, Task
 from .errors import UserError, note
 from .grading.foreign import read_actor, read_by_probes
+from .grading.foreign.files import load_anyones
 from .learner import Learner
 from .own.loading import Named, resolve
-from .runs import format_1
+from .runs import format_1, stamps
 from .runs.actors import SavedActor, critic_error
-from .runs.tensors import load_checkpoint
 from .runs.weights import actor_file, checked_stamp, critic_beside, misfit, networks_alone, rebuilt
 from .settings.schema import TASK_KEYS
 from .variants.ppo import PPO
@@ -32,7 +32,7 @@ def load_actor(
     read other people's files.
     """
     path, own = actor_file(path), resolve(learner)
-    content = load_checkpoint(path)
+    content = load_anyones(path)
     stamp = checked_stamp(path, content)
     reading = {"activation": activation, "norm_side": norm_side, "bound": bound}
     idle = [key for key, value in reading.items() if value and stamp]
@@ -68,7 +68,10 @@ def _our_actor(
             return actor
         raise
     task = built.task
-    return SavedActor(path, built.saved_networks()["actor"], task.state_size, task.action_size)
+    actor = SavedActor(path, built.saved_networks()["actor"], task.state_size, task.action_size)
+    if stamps.digest(content) != stamp["digests"]["actor"]:
+        actor.doubt = "its weights were changed after training"
+    return actor
 
 
 @dataclass(eq=False)
@@ -92,11 +95,11 @@ class SavedCritic:
 def load_critic(actor_path: str | Path, learner: Named = None) -> SavedCritic | None:
     """The critic that we saved together with an actor, if it still lies beside it."""
     actor_path = actor_file(actor_path)
-    path, actor = critic_beside(actor_path), load_checkpoint(actor_path)
+    path, actor = critic_beside(actor_path), load_anyones(actor_path)
     ours = checked_stamp(actor_path, actor)
     if not (path and ours):
         return None
-    content = load_checkpoint(path)
+    content = load_anyones(path)
     stamp = checked_stamp(path, content)
     if not stamp or stamp.get("digests") != ours.get("digests"):
         return None

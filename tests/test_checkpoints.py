@@ -1,11 +1,12 @@
 import json
+import os
 import pickle
-from base64 import b64encode
-from collections import OrderedDict
+from argparse import Namespace
+from collections import OrderedDict, defaultdict, deque
+from datetime import datetime
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -13,9 +14,10 @@ from helpers import SHIPPED, learner_for, trained
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch import nn
+from traps import Trap
 
 from benchmarks.fidelity import layered_policy
-from benchmarks.layouts import LAYOUTS, as_policy, reference_actor, series, state
+from benchmarks.layouts import LAYOUTS, as_policy, linear, reference_actor, series, state
 from ddpg import UserError, evaluate, load_actor
 from ddpg.agent import Agent
 from ddpg.grading.foreign import trials
@@ -71,12 +73,59 @@ def test_tanh_between_layers_is_found_by_play(reference, tmp_path):
     assert "No reading plays well" in result.note
 
 
-def test_a_close_choice_is_said(reference, tmp_path):
+def test_no_doubt_is_voiced_where_it_could_not_change_the_score(reference, tmp_path):
     *body, head = reference_actor(reference, "z33bs")[0]
     torch.save(state(series("fc{}", body) | {"left": head, "right": head}), tmp_path / "a.pth")
-    actor = load_actor(tmp_path / "a.pth", activation="relu")
-    assert "The choice is close: fc1-fc2-right" in actor.note
-    assert actor.doubt.startswith("close")
+    for path in [tmp_path / "a.pth", *reference.glob("checkpoints/*_actor.pth")]:
+        assert not load_actor(path).doubt
+
+
+@pytest.mark.parametrize(
+    ("relu", "gelu", "taken", "doubt"),
+    [(33, 35, "ReLU", ""), (33, 37, "ReLU", "(GELU) plays about 4"), (27, 39, "GELU", "")],
+)
+def test_the_usual_reading_wins_unless_it_plays_far_worse(
+    tmp_path, monkeypatch, relu, gelu, taken, doubt
+):
+    scores = {f"{name}, norm before it, tanh": s for name, s in [("ReLU", relu), ("GELU", gelu)]}
+    monkeypatch.setattr(
+        trials, "play", lambda readings, *_: np.array([[scores.get(str(r), 1)] for r in readings])
+    )
+    torch.save(course_actor([8], {1})[0].state_dict(), tmp_path / "a.pth")
+    actor = load_actor(tmp_path / "a.pth")
+    assert actor.reading.startswith(taken)
+    assert doubt in actor.doubt if doubt else not actor.doubt
+
+
+def test_a_norms_means_show_that_it_followed_the_relu(tmp_path, no_play):
+    network, named = course_actor([32], {1}, side="after")
+    named["bn1"].reset_running_stats()
+    network.train()(torch.tensor(STATES))
+    assert_opens_as(network.eval(), network.state_dict(), tmp_path / "a.pth")
+
+
+@pytest.mark.parametrize("slopes", [1, 8])
+def test_learned_leaks_are_used(tmp_path, no_play, slopes):
+    network, _ = course_actor([8, 8], ())
+    network[1], network[3] = nn.PReLU(slopes, 0.4), nn.PReLU(slopes, -0.1)
+    assert_opens_as(network, network.state_dict(), tmp_path / "a.pth")
+
+
+@pytest.mark.slow
+def test_stacked_frames_are_played_in_their_order_or_named(reference, tmp_path):
+    (first, *rest), network = reference_actor(reference, "DougTrajano")
+    stale = torch.randn(first.weight.shape, generator=torch.Generator().manual_seed(0))
+    # It acts on the newest frame, which comes first, and on the difference of the two before it.
+    weight = torch.cat([first.weight, 0.01 * stale, -0.01 * stale], 1)
+    torch.save(state(series("fc{}", [linear(weight, first.bias), *rest])), tmp_path / "a.pth")
+    actor = load_actor(tmp_path / "a.pth")
+    assert actor.reading == "ReLU, tanh, 3 stacked frames, newest first"
+    assert evaluate(actor) == evaluate(actor)
+    assert evaluate(actor).score == pytest.approx(evaluate(as_policy(network)).score, abs=1)
+    torch.manual_seed(0)
+    torch.save(nn.Linear(66, 4).state_dict(), tmp_path / "b.pth")
+    with pytest.raises(UserError, match="2 stacked frames"):
+        evaluate(tmp_path / "b.pth")
 
 
 def test_the_score_is_not_from_the_goals_that_chose(reference, monkeypatch):
@@ -109,37 +158,6 @@ def no_play(monkeypatch):
     monkeypatch.setattr(trials, "ROUND_BUDGET", 0)
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "task", "options"),
-    [
-        ("PPO", "UnityReacher-v0", {}),
-        ("A2C", "UnityReacher-v0", {"activation_fn": nn.ELU}),
-        ("DDPG", "UnityReacher-v0", {}),
-        ("TD3", "UnityReacher-v0", {"activation_fn": nn.LeakyReLU}),
-        ("SAC", "UnityReacher-v0", {}),
-        ("SAC", "UnityReacher-v0", {"use_sde": True}),
-        ("PPO", "Pendulum-v1", {}),
-        ("SAC", "Pendulum-v1", {}),
-    ],
-)
-@pytest.mark.slow
-def test_stable_baselines3_zips_act_as_the_library_does(tmp_path, algorithm, task, options):
-    import stable_baselines3
-
-    env, options = gymnasium.make(task), {"net_arch": [8, 8], **options}
-    extra = {"use_sde": options.pop("use_sde")} if "use_sde" in options else {}
-    model = getattr(stable_baselines3, algorithm)(
-        "MlpPolicy", env, policy_kwargs=options, seed=0, device="cpu", **extra
-    )
-    for weights in model.policy.parameters():  # large enough to reach the bounds
-        nn.init.normal_(weights, std=0.6)
-    model.save(tmp_path / "model.zip")
-    actor, states = load_actor(tmp_path / "model.zip"), STATES[:, : env.observation_space.shape[0]]
-    expected = model.predict(states, deterministic=True)[0] / env.action_space.high
-    np.testing.assert_allclose(actor(states), expected, atol=1e-5)
-    assert "records its reading" in actor.note
-
-
 def course_actor(widths, normed, activation="relu", side="before"):
     """A network, and its modules under the names that course solutions give them."""
     torch.manual_seed(0)
@@ -148,8 +166,9 @@ def course_actor(widths, normed, activation="relu", side="before"):
         between = [ACTIVATIONS[activation]()] if k else []
         if k in normed:
             norm = named[f"bn{k}"] = nn.BatchNorm1d(size)
-            for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+            for tensor in (norm.weight, norm.bias, norm.running_var):
                 nn.init.uniform_(tensor, 0.5, 1.5)
+            norm.running_mean.normal_()
             between.insert(0 if side == "before" else 1, norm)
         named[f"fc{k + 1}"] = nn.Linear(size, sizes[k + 1])
         stages += [*between, named[f"fc{k + 1}"]]
@@ -289,14 +308,6 @@ def test_a_readers_unusual_actor_asks_for_its_code(tmp_path, monkeypatch):
         load_actor(stamped_as_a_readers(network, tmp_path, monkeypatch))
 
 
-class Trap:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
 def test_code_in_a_file_is_named_and_never_run(tmp_path):
     path, trap = tmp_path / "a.pth", OrderedDict(weight=Trap(tmp_path / "ran"))
     for write in (
@@ -304,7 +315,7 @@ def test_code_in_a_file_is_named_and_never_run(tmp_path):
         lambda: torch.save(trap, path, _use_new_zipfile_serialization=False),
         lambda: path.write_bytes(pickle.dumps(trap)),
         lambda: path.write_bytes(pickle.dumps(trap, 2)),
-        lambda: torch.save(nn.Linear(33, 4), path),
+        lambda: torch.save({"run": os.system}, path),
     ):
         write()
         with pytest.raises(UserError, match="holds code"):
@@ -312,19 +323,34 @@ def test_code_in_a_file_is_named_and_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_code_in_a_stable_baselines3_zip_is_never_run(tmp_path):
-    torch.save(OrderedDict(weight=Trap(tmp_path / "ran")), tmp_path / "trap.pth")
-    torch.save(nn.Linear(3, 2).state_dict(prefix="action_net."), tmp_path / "plain.pth")
-    pickled = b64encode(pickle.dumps(Trap(tmp_path / "ran"))).decode()
-    data = {key: {":serialized:": pickled} for key in ("policy_class", "policy_kwargs")}
-    for name in ("trap", "plain"):
-        with ZipFile(tmp_path / f"{name}.zip", "w") as archive:
-            archive.write(tmp_path / f"{name}.pth", "policy.pth")
-            archive.writestr("data", json.dumps(data))
-    with pytest.raises(UserError, match="holds code"):
-        load_actor(tmp_path / "trap.zip")
-    assert load_actor(tmp_path / "plain.zip").widths == [3, 2]
+class AttrDict(dict):
+    """As people make them, for the sake of `config.lr`."""
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_an_actor_beside_other_objects_is_read_and_they_do_not_run(tmp_path, no_play, old):
+    network, _ = course_actor([8], {1})
+    content = {
+        "scores": deque([1.0, np.float64(2)], maxlen=100),
+        "args": Namespace(lr=0.1, out=Path("runs"), activation=nn.functional.relu, f=torch.tanh),
+        "counts": defaultdict(list, a=[1]),
+        "config": AttrDict(lr=0.1),
+        "random": [np.random.default_rng(0), np.random.RandomState(0).get_state()],
+        "when": datetime(2020, 1, 1),
+        "trap": Trap(tmp_path / "ran"),
+        "actor": network.state_dict(),
+    }
+    assert_opens_as(network, content, tmp_path / "a.pth", old)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_layers_class_or_a_whole_model_is_read_but_not_in_the_legacy_format(tmp_path, no_play):
+    network, _ = course_actor([8], {1})
+    agent = Namespace(actor=network, optimizer=torch.optim.Adam(network.parameters()))
+    for content in ({"kind": nn.ReLU, "actor": network.state_dict()}, network, agent):
+        assert_opens_as(network, content, tmp_path / "a.pth")
+        with pytest.raises(UserError, match=r"legacy format.*state_dict"):
+            assert_opens_as(network, content, tmp_path / "a.pth", old=True)
 
 
 def test_the_limit_holds_for_what_an_archive_unpacks_to(tmp_path, monkeypatch):

@@ -22,14 +22,18 @@ def run(flags: dict[str, Any]) -> int:
 
     from ..checkpoints import load_actor
     from ..errors import note
+    from ..grading.foreign.frames import StackedActor
     from ..runs.export import to_onnx
 
     actor = load_actor(flags.pop("run"), **flags)
     write_atomically(file, to_onnx(actor))
     if actor.note:
         note(actor.note)
+    is_stacked = isinstance(actor, StackedActor)
     print(
         f"Saved {file}: observations (batch, {actor.state_size}) to actions "
         f"(batch, {actor.action_size}) in [-1, 1], both float32."
+        + " It takes the last observations side by side, oldest first."
+        * is_stacked
     )
     return 0

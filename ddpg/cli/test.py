@@ -27,7 +27,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="checkpoint",
-        help="An actor's file or a run's folder. Several, or a folder to search, give a table.",
+        help="An actor's file or a run's folder. More, or a class's folder or zip, give a table.",
     )
     add_reading(parser)
     add_simulator(parser)
@@ -44,40 +44,56 @@ def run(flags: dict[str, Any]) -> int:
         if csv.suffix.lower() != ".csv" or csv.is_dir():
             raise UserError(f"--csv needs a file's name that ends in .csv, not {csv}")
         csv.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the play
-    if csv or len(paths) > 1 or (paths and _is_class(paths[0], as_json)):
+    if len(paths) > 1 or (paths and _is_class(paths[0], as_json, bool(csv))):
         return _table(paths, flags, episodes, as_json, csv)
     from ..evaluation import evaluate
 
     if paths:
         flags["checkpoint"] = paths[0]
+    if csv:
+        return _table([], flags, episodes, as_json, csv)
     result = evaluate(*actor_and_settings(flags), episodes)
     print(json.dumps(asdict(result)) if as_json else result)
     return 0
 
 
-def _is_class(path: Path, as_json: bool) -> bool:
-    """Whether it is a folder of more than one actor under the course's name, and its critic."""
-    if not path.is_dir():
-        return False
-    from ..grading.finding import find_checkpoints
+def _is_class(path: Path, as_json: bool, as_table: bool) -> bool:
+    """Whether it is an archive, or a folder with more in it than one run or one actor."""
+    from ..grading.finding import is_archive, listed
+    from ..grading.students import students_of
+    from ..runs.run import is_run
     from ..runs.weights import ACTOR_FILE, CRITIC_FILE
 
-    if not (path / ACTOR_FILE).exists():
+    if not path.is_dir():
+        return is_archive(path.name, path)
+    if not (path / ACTOR_FILE).exists() or (as_table and not is_run(path)):
         return True
-    others = {*find_checkpoints([path])} - {path / ACTOR_FILE, path / CRITIC_FILE}
-    if others and as_json:  # a program that reads this expects one result
+    with listed([path]) as entries:
+        files = {Path(entry.path) for entry in entries[0].walk() if entry.checkpoint}
+        others = files - {path / ACTOR_FILE, path / CRITIC_FILE}
+        several = len(students_of(entries)[0]) > 1
+    if is_run(path):  # its hand-in may lie inside it
+        if any(file.parent == path for file in others):
+            note(f"{path} is a run, so only {ACTOR_FILE} is scored. Name the others to score them.")
+        return False
+    if (others or several) and as_json:  # a program that reads this expects one result
         note(f"only {ACTOR_FILE} is scored. Without --json, or with --csv, all are.")
-    return bool(others) and not as_json
+    return bool(others or several) and not as_json
 
 
 def _table(
     paths: list[Path], flags: dict[str, Any], episodes: int, as_json: bool, csv: Path | None
 ) -> int:
+    """Without `paths`, it is the table of one run or file, which plays its own task."""
     from ..grading import grade
 
-    reading = {key: flags.pop(key) for key in READING if key in flags}
-    settings = playing_settings(flags)
-    grades = grade(paths or settings.general_params.checkpoint, settings, episodes, **reading)
+    reading = {key: flags[key] for key in READING if key in flags}
+    if paths:
+        settings = playing_settings({key: flags[key] for key in flags.keys() - reading})
+    else:
+        settings = actor_and_settings(flags)[1]
+        paths = [settings.general_params.checkpoint]
+    grades = grade(paths, settings, episodes, **reading)
     print(json.dumps(grades.records()) if as_json else grades)
     if csv:
         grades.to_csv(csv)

@@ -9,6 +9,6 @@ def __getattr__(name: str) -> Any:
     """On first use: the table needs `evaluation`, which needs only `foreign`."""
     if name not in __all__:
         raise AttributeError(f"module 'ddpg.grading' has no attribute {name!r}")
-    from . import table
+    from . import marking
 
-    return getattr(table, name)
+    return getattr(marking, name)

@@ -1,59 +1,194 @@
-"""Finding the checkpoints in folders that other people filled."""
+"""Listing what people handed in, as one tree of folders, archives and files."""
 
-from collections.abc import Iterable, Iterator
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, ZipFile
 
 from ..errors import UserError
-from ..runs.run import is_run
-from ..runs.tensors import written_by_torch
+from ..runs.run import ABOUT, is_run
+from ..runs.tensors import MAX_CHECKPOINT_BYTES
 from ..runs.weights import ACTOR_FILE
+from . import archives
+from .archives import Allowance, Member
 from .foreign.layers import natural
 
-MAX_FILES = 5000
 # Not all of these can be read, but their owners should learn why.
-SUFFIXES = {".pth", ".pt", ".ckpt", ".zip", ".h5", ".keras", ".onnx", ".safetensors"}
-NOT_WORK = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
+SUFFIXES = {".pth", ".pt", ".ckpt", ".h5", ".keras", ".onnx", ".safetensors"}
+BY_TORCH = rb"(?s)PK.{28}[^/\0-\x1f]+/data\.pkl|\x80.\x8a\nl\xfc\x9c"  # how its two formats begin
+CLUTTER = (  # the last are our own tests' folders, in a copy of the whole project
+    r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|__pycache__|node_modules|site-packages|format_(\d|sb3)"
+)
+BY_PRODUCTS = r"resume\.pt|best_(actor|critic)\.pth|(untrained|passed_[-\d.]+)(_critic)?\.pth"
+MAX_DEPTH, START = 40, 300  # folders in folders; bytes that tell a file's kind
 
 
-def find_checkpoints(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the checkpoints at any depth in the folders named, each once.
+@dataclass(eq=False)
+class Entry:
+    name: str
+    path: str  # as the table shows it: an archive's path goes on with the path inside
+    inside: dict[str, "Entry"] | None = None  # of a folder or an archive, by name
+    checkpoint: Path | None = None  # where it can be read, if it may be one
+    problem: str = ""  # why it could not be read, or not all of it
+    packed: bool = False
 
-    A folder that should have had some and has none is listed itself, so that nobody goes missing.
-    """
-    found: dict[Path, Path] = {}
-    for path in paths:
-        for file in _in_class(path) if path.is_dir() else [path]:
-            found.setdefault(file.absolute(), file)
-    if len(found) > MAX_FILES:
-        raise UserError(f"There are {len(found):,} checkpoints, over the limit of {MAX_FILES:,}")
-    return list(found.values())
+    def entries(self) -> list["Entry"]:
+        inside = (self.inside or {}).values()
+        return sorted(inside, key=lambda entry: (natural(entry.name.casefold()), entry.name))
 
-
-def _in_class(folder: Path) -> list[Path]:
-    """Where two or more folders side by side have checkpoints, each is taken for a student's."""
-    if is_run(folder):
-        return [folder / ACTOR_FILE]
-    inside = {entry: list(_within(entry, {folder.resolve()})) for entry in _entries(folder)}
-    if sum(entry.is_dir() for entry in inside if inside[entry]) > 1:
-        inside = {entry: files or [entry] * entry.is_dir() for entry, files in inside.items()}
-    return [file for files in inside.values() for file in files] or [folder]
+    def walk(self) -> Iterator["Entry"]:
+        yield self
+        for entry in self.entries():
+            yield from entry.walk()
 
 
-def _within(path: Path, visited: set[Path]) -> Iterator[Path]:
-    try:
-        if not path.is_dir():
-            if path.suffix.lower() in SUFFIXES or (path.is_file() and written_by_torch(path)):
-                yield path
-        elif is_run(path):
-            yield path / ACTOR_FILE
-        elif path.resolve() not in visited:  # links may form a loop
-            visited.add(path.resolve())
-            for entry in _entries(path):
-                yield from _within(entry, visited)
-    except OSError:  # its row will say why
-        yield path
+@contextmanager
+def listed(paths: list[Path]) -> Iterator[list[Entry]]:
+    """An entry for each path that no other covers. Checkpoints in archives last until the end."""
+    named = {path.absolute(): path for path in paths}
+    with TemporaryDirectory(prefix="ddpg-") as scratch:
+        lister = _Lister(Path(scratch))
+        yield [
+            lister.on_disk(path)
+            for place, path in named.items()
+            if ".." in place.parts or named.keys().isdisjoint(place.parents)
+        ]
 
 
-def _entries(folder: Path) -> list[Path]:
-    entries = (e for e in folder.iterdir() if e.name[0] != "." and e.name not in NOT_WORK)
-    return sorted(entries, key=lambda entry: (natural(entry.name.casefold()), entry.name))
+def is_archive(name: str, file: Path) -> bool:
+    """Torch's files and Stable-Baselines3's are zips too, and some people name theirs .pth.tar."""
+    if _suffix(name) not in archives.SUFFIXES or not file.is_file() or _by_torch(file):
+        return False
+    with suppress(BadZipFile, UnicodeError), ZipFile(file) as archive:
+        names = set(archive.namelist())
+        marks = {"policy.pth", "parameter_list", "_stable_baselines3_version"}
+        return not ("data" in names and marks & names)
+    return True
+
+
+class _Lister:
+    def __init__(self, scratch: Path) -> None:
+        self.folders = (scratch / str(number) for number in count())
+
+    def on_disk(self, path: Path, depth: int = 0) -> Entry:
+        entry = Entry(
+            _composed(path.resolve().name if path.name in ("", "..") else path.name), str(path)
+        )
+        try:
+            if not path.is_dir():
+                self._look_at(entry, path, Allowance(1 if depth else archives.CLASS_FACTOR), 1)
+            elif depth < MAX_DEPTH and not (depth > 1 and path.is_symlink()):  # links may loop
+                entry.inside = {}
+                for each in path.iterdir():
+                    if not re.fullmatch(CLUTTER, each.name):
+                        entry.inside[each.name] = self.on_disk(each, depth + 1)
+                if is_run(path):
+                    _drop_by_products(entry)
+            if not depth:
+                path.stat()
+        except OSError as error:
+            entry.problem = f"cannot be read: {error.strerror}"
+        return entry
+
+    def _look_at(self, entry: Entry, file: Path, allowance: Allowance, nesting: int) -> None:
+        if is_archive(entry.name, file):
+            entry.inside, entry.packed = {}, True
+            try:
+                self._unpack(entry, file, allowance, nesting)
+            except Exception as error:  # a damaged archive raises nearly any type
+                extent = "was unpacked only in part" if entry.inside else "could not be unpacked"
+                entry.problem = f"{extent}: {_cause(error)}"
+        elif _suffix(entry.name) in SUFFIXES | {".zip"} or (file.is_file() and _by_torch(file)):
+            entry.checkpoint = file
+
+    def _unpack(self, archive: Entry, file: Path, allowance: Allowance, nesting: int) -> None:
+        if nesting > archives.MAX_NESTING:
+            raise UserError(f"it is past the limit of {archives.MAX_NESTING} archives in another")
+        runs = []
+        for member in archives.members(file):
+            allowance.take(member)
+            folder, entry = _place(archive, member)
+            if entry is None or member.open is None:
+                continue
+            try:
+                copy = self._copy(entry.name, member)
+            except Exception as error:
+                if _suffix(entry.name) in SUFFIXES | archives.SUFFIXES:
+                    entry.problem = f"could not be unpacked: {_cause(error)}"
+                continue
+            if copy:  # in a class's archive, each student has an allowance of their own
+                own = allowance if allowance.factor == 1 else Allowance()
+                self._look_at(entry, copy, own, nesting + 1)
+                runs += [folder] * (entry.name == ABOUT and is_run(copy.parent))
+                if not entry.checkpoint:
+                    copy.unlink()
+        for folder in runs:
+            _drop_by_products(folder)
+
+    def _copy(self, name: str, member: Member) -> Path | None:
+        """Write a member into a folder of its own, if there is more to learn than its name."""
+        assert member.open
+        with member.open() as source:
+            start = source.read(START)
+            wanted = name == ABOUT or _suffix(name) in SUFFIXES | archives.SUFFIXES
+            if not (wanted or re.match(BY_TORCH, start)):
+                return None
+            if member.size > MAX_CHECKPOINT_BYTES:
+                raise UserError(f"it is over the limit of {MAX_CHECKPOINT_BYTES / 1e9:g} GB")
+            copy = next(self.folders) / (ABOUT if name == ABOUT else "file")
+            copy.parent.mkdir()
+            with copy.open("wb") as file:
+                file.write(start)
+                shutil.copyfileobj(source, file)
+        return copy
+
+
+def _place(archive: Entry, member: Member) -> tuple[Entry, Entry | None]:
+    """Enter a member in the tree. Returns its folder, and its entry unless it is clutter."""
+    if len(member.parts) > MAX_DEPTH:
+        raise UserError(f"its folders are nested past the limit of {MAX_DEPTH}")
+    folder, entry = archive, None
+    for part in member.parts:
+        folder = entry or archive
+        folder.inside = folder.inside or {}
+        if re.fullmatch(CLUTTER, part):
+            return folder, None
+        entry = folder.inside.setdefault(part, Entry(_composed(part), f"{folder.path}/{part}"))
+    if entry and not member.open:
+        entry.inside = entry.inside or {}
+    return folder, entry
+
+
+def _drop_by_products(run: Entry) -> None:
+    """One of our runs counts as its last actor. What else a student put into it stays."""
+    assert run.inside
+    for folder in (run, run.inside.get("snapshots", run)):
+        for entry in folder.entries():
+            if ACTOR_FILE in run.inside and re.fullmatch(BY_PRODUCTS, entry.name):
+                entry.checkpoint = None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UserError | NotImplementedError):  # the latter names a compression
+        return str(error)
+    return getattr(error, "strerror", None) or "it is cut off or damaged"
+
+
+def _by_torch(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return bool(re.match(BY_TORCH, stream.read(START)))
+
+
+def _suffix(name: str) -> str:
+    return Path(name).suffix.lower()
+
+
+def _composed(name: str) -> str:
+    """A Mac spells é as two characters."""
+    return unicodedata.normalize("NFC", name)

@@ -1,34 +1,23 @@
-"""Scoring many checkpoints on the same goals, as one table."""
+"""The class's table, as text, as Markdown and as CSV."""
 
 import re
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from unity_reacher.paths import user_path
 
-from ..checkpoints import load_actor
-from ..envs import env_name, make_env
-from ..errors import UserError
-from ..evaluation import evaluate
-from ..runs.actors import HoldsCritic
-from ..settings.loading import changed, load_settings
-from ..settings.schema import Settings
 from ..support.files import write_atomically
 from ..support.tables import escaped, markdown_table, to_csv
-from .finding import find_checkpoints
-from .foreign.readings import Known
 
-READING = ("activation", "norm_side", "bound", "learner")  # the options that `load_actor` takes
+DELIVERABLES = ("notebook", "report", "readme", "actor", "critic")
+_YES_NO = {True: "yes", False: "no", None: ""}
 
 
 @dataclass(frozen=True)
 class Grade:
-    """One file's row. If it could not be scored, `remark` says why."""
+    """The row of one file, or of a student who has none. If it has no score, `remark` says why."""
 
     file: str
     networks: str = ""
@@ -38,6 +27,13 @@ class Grade:
     high: float | None = None
     reaches_target: bool | None = None
     remark: str = ""
+    student: str = ""
+    counts: bool = True  # each student has exactly one such row
+    notebook: bool = False  # these five say what the student handed in
+    report: bool = False
+    readme: bool = False
+    actor: bool = False
+    critic: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,9 +45,12 @@ class Grades:
     target: float | None
     arm_episodes: int
     critics: int  # files that were left out, since their actors have rows
+    seed: int = 0
+    arms: int = 20
+    unclaimed: tuple[str, ...] = ()  # files that seem to be no student's
 
     def __repr__(self) -> str:
-        lines = [[_printable(cell) for cell in line] for line in self._lines()]
+        lines = self._lines()
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         return "\n".join([*table, "", self.summary()])
@@ -61,23 +60,35 @@ class Grades:
         return f"{markdown_table(header, rows)}\n\n{escaped(self.summary())}"
 
     def summary(self) -> str:
-        scored = [row for row in self.rows if row.score is not None]
-        counts = [f"{len(scored)} of {len(self.rows)} scored"]
+        counted = [row for row in self.rows if row.counts]
+        scored = [row for row in counted if row.score is not None]
+        text = f"{len(scored)} of {_many(len(counted), 'student')} scored"
         if self.target is not None:
-            counts.append(
-                f"{sum(bool(r.reaches_target) for r in scored)} at {self.target:g} or more"
+            text += (
+                f", {sum(bool(row.reaches_target) for row in scored)} at {self.target:g} or more"
             )
-        text = (
-            f"{', '.join(counts)} (arm-episodes each: {self.arm_episodes:,}; {self.environment})."
+        text += (
+            f". Every actor played {_many(self.arm_episodes // self.arms, 'episode')} of "
+            f"{_many(self.arms, 'arm')} with seed {self.seed}, on: {self.environment}."
         )
-        return text + (
-            f" Critics left out, beside their actors: {self.critics}." * bool(self.critics)
-        )
+        if len(counted) < len(self.rows):
+            text += (
+                " A student's best score counts, and shipped weights only if they have no others."
+            )
+        if self.unclaimed:
+            text += f" Taken to be no student's: {some(self.unclaimed, 8)}."
+        return _printable(text)
 
     def records(self) -> list[dict[str, Any]]:
         """The rows as plain data, each of which says how it was measured."""
         how = {key: getattr(self, key) for key in ("target", "arm_episodes", "environment")}
-        return [asdict(row) | how for row in self.rows]
+        records = []
+        for row in self.rows:
+            values = list(asdict(row).items())  # the released columns keep their places
+            records.append(
+                dict(values[:8]) | how | dict(values[8:]) | {"seed": self.seed, "arms": self.arms}
+            )
+        return records
 
     def to_csv(self, path: str | Path) -> None:
         records = self.records()
@@ -85,77 +96,35 @@ class Grades:
         write_atomically(user_path(path), to_csv(list(records[0]), rows))
 
     def _lines(self) -> list[list[str]]:
-        verdict = [] if self.target is None else [f"reaches {self.target:g}"]
-        lines = [["file", "networks", "reading", "score", "95% interval", *verdict, "remark"]]
-        for row in self.rows:
-            score = "" if row.score is None else f"{row.score:5.2f}"
-            interval = "" if row.low is None else f"{row.low:5.2f} to {row.high:5.2f}"
-            reaches = [{True: "yes", False: "no", None: ""}[row.reaches_target] for _ in verdict]
-            lines.append(
-                [row.file, row.networks, row.reading, score, interval, *reaches, row.remark]
-            )
-        return lines
+        rows = [self._cells(row) for row in self.rows]
+        return [list(self._cells(Grade(""))), *([*map(_printable, r.values())] for r in rows)]
+
+    def _cells(self, row: Grade) -> dict[str, str]:
+        verdict = (
+            {} if self.target is None else {f"reaches {self.target:g}": _YES_NO[row.reaches_target]}
+        )
+        lacks = [name for name in DELIVERABLES if row.counts and not getattr(row, name)]
+        return {
+            "student": row.student,
+            "counts": _YES_NO[row.counts],
+            "score": "" if row.score is None else f"{row.score:5.2f}",
+            "95% interval": "" if row.low is None else f"{row.low:5.2f} to {row.high:5.2f}",
+            **verdict,
+            "lacks": ", ".join(lacks),
+            "file": row.file,
+            "networks": row.networks,
+            "reading": row.reading,
+            "remark": row.remark,
+        }
 
 
-def grade(
-    paths: str | Path | Iterable[str | Path],
-    settings: Settings | None = None,
-    episodes: int = 1,
-    **options: Any,
-) -> Grades:
-    """Score every actor in these files and folders, on the same goals of one task.
-
-    `options` change the settings, as in `grade("class", arms=100)`, or say how to read every
-    file, as for `load_actor`.
-    """
-    reading = {key: options.pop(key) for key in READING if key in options}
-    Known(*map(reading.get, READING[:3]))  # a misspelt option is one error, not one for each file
-    settings = changed(settings or load_settings(), episodes=episodes, **options)
-    files = find_checkpoints(map(user_path, [paths] if isinstance(paths, str | Path) else paths))
-    if not files:
-        raise UserError("There is nothing to grade: name a file or a folder")
-    with closing(make_env(settings)) as env:
-        target, arms = settings.trainer_params.solved_score, env.num_envs
-    names, rows = {str(file).lower() for file in files}, []
-    for file in tqdm(files, unit="file", leave=False):
-        try:
-            rows.append(_row(file, reading, settings, target))
-        except Exception as error:  # whatever one file does, the others get their scores
-            sibling = "actor".join(str(file).lower().rsplit("critic", 1))
-            if not (isinstance(error, HoldsCritic) and sibling in names - {str(file).lower()}):
-                rows.append(Grade(str(file), remark=_reason(file, error)))
-    name, arm_episodes = env_name(settings.env_params), arms * settings.general_params.episodes
-    return Grades(rows, name, target, arm_episodes, len(files) - len(rows))
+def some(names: Sequence[str], most: int = 4) -> str:
+    """The first few of a list."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def _row(file: Path, reading: dict[str, Any], settings: Settings, target: float | None) -> Grade:
-    if file.is_dir():
-        any(file.iterdir())  # a folder that may not be read is not called empty
-        raise UserError("holds no checkpoint")
-    actor = load_actor(file, **reading)
-    result = evaluate(actor, settings, settings.general_params.episodes)
-    low, high = result.interval or (None, None)
-    remarks = [actor.doubt]
-    if actor.trained_on not in (None, result.environment):
-        remarks.append(f"trained on: {actor.trained_on}")
-    if result.interval and target is not None and result.interval[0] < target < result.interval[1]:
-        remarks.append(f"{target:g} is inside the interval: play more arms")
-    return Grade(
-        str(file),
-        "-".join(map(str, actor.widths)),
-        actor.reading,
-        result.score,
-        low,
-        high,
-        None if target is None else result.score >= target,
-        "; ".join(filter(None, remarks)),
-    )
-
-
-def _reason(file: Path, error: Exception) -> str:
-    if not isinstance(error, UserError | OSError):
-        return f"could not be played ({type(error).__name__}: {error})"
-    return str(error).removeprefix(f"{file} ").replace(f"Cannot read {file}", "cannot be read")
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _printable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ..errors import UserError
 
@@ -26,6 +26,7 @@ class SavedActor:
     task: dict[str, Any] = field(default_factory=dict)  # the settings that name its own task
     reading: str = "as saved"  # the activation, norms and bound, in a few words
     doubt: str = ""  # why that reading may be wrong
+    with_critic: bool = False  # its file holds a critic too
 
     def __repr__(self) -> str:
         return f"SavedActor({str(self.path)!r})"
@@ -35,14 +36,20 @@ class SavedActor:
         return self.network(torch.as_tensor(states, dtype=torch.float32)).numpy()
 
     @property
+    def layers(self) -> list[list[Tensor]]:
+        """The weight and the bias of each linear layer, but for a second head."""
+        state, found = self.network.state_dict(), list[list[Tensor]]()
+        for name, weight in state.items():
+            if weight.ndim == 2 and (not found or weight.shape[1] == len(found[-1][0])):
+                bias = state.get(name.removesuffix("weight") + "bias")
+                found.append([weight] if bias is None else [weight, bias])
+        return found
+
+    @property
     def widths(self) -> list[int]:
         """Of its input and of each linear layer."""
-        shapes = [tensor.shape for tensor in self.network.state_dict().values() if tensor.ndim == 2]
-        widths = [fan_in for _, fan_in in shapes[:1]]
-        for width, fan_in in shapes:
-            if fan_in == widths[-1]:  # and not a second head
-                widths.append(width)
-        return widths
+        weights = [weight for weight, *_ in self.layers]
+        return [*(weight.shape[1] for weight in weights[:1]), *map(len, weights)]
 
     def check_sizes(self, state_size: int, action_size: int) -> None:
         if (self.state_size, self.action_size) == (state_size, action_size):
@@ -52,6 +59,12 @@ class SavedActor:
             takes_actions and self.action_size >= MIN_ATOMS
         ):
             raise critic_error(self.path)
+        frames, rest = divmod(self.state_size, state_size)
+        if frames > 1 and not rest and self.action_size == action_size:
+            raise UserError(
+                f"{self.path} takes {self.state_size} inputs, as an actor of {frames} stacked "
+                "frames does, but no way of stacking them was found in which it plays"
+            )
         raise UserError(
             f"{self.path} is for another task: it turns {self.state_size} observations into "
             f"{self.action_size} actions, and this environment has {state_size} and {action_size}."
@@ -62,6 +75,10 @@ class SavedActor:
 
 class HoldsCritic(UserError):
     """A file has no actor, only a critic."""
+
+
+class HoldsNoNetwork(UserError):
+    """A file has no layers at all: only scores, say, or an optimizer's state."""
 
 
 def critic_error(path: Path) -> HoldsCritic:

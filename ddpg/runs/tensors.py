@@ -1,13 +1,13 @@
 """Files of tensors: written atomically, and read without running any code in them."""
 
 import io
-import json
 import math
 import pickle
 import pickletools
 import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZipFile
@@ -26,7 +26,7 @@ _NUMPY = np._core.multiarray  # type: ignore[attr-defined]
 _PLAIN_DATA: list[Any] = [
     np.ndarray,
     np.dtype,
-    *(type(np.dtype(code)) for code in "?bBhiqlefd"),
+    *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdSU"),
     *(
         (getattr(_NUMPY, name), f"numpy.{core}.multiarray.{name}")
         for name in ("scalar", "_reconstruct")
@@ -36,6 +36,7 @@ _PLAIN_DATA: list[Any] = [
 _OTHER_BEGINNINGS = {
     rb"\Z": "is empty",
     rb"version https://git-lfs": "is a Git LFS pointer, not the weights: run `git lfs pull`",
+    rb"\x80.(?!(\x95.{8})?\x8a\n).{12}": f"is a pickle, which holds code and was not run. {CURE}",
     rb"\x89HDF": f"is a Keras or HDF5 file, and only PyTorch's are read. {CURE}",
     rb"\x08.\x12": f"is an ONNX model, not a PyTorch checkpoint. {CURE}",
     rb'.{4}\0{4}\{"': f"is a safetensors file, not a PyTorch checkpoint. {CURE}",
@@ -44,16 +45,15 @@ _OTHER_ARCHIVES = {  # by a member that each has
     r"[^/]+/constants\.pkl": f"is a TorchScript program, which holds code and was not run. {CURE}",
     r"[^/]+/archive_format": f"is a torch.export program, which holds code and was not run. {CURE}",
     r"parameter_list": "is from the TensorFlow Stable-Baselines: only Stable-Baselines3's are read",
+    r"_stable_baselines3_version": "has no PyTorch policy: models of SBX, in JAX, are not read",
     r"[^/]+\.npy": f"holds NumPy arrays, and is not a PyTorch checkpoint. {CURE}",
 }
 
 
-@dataclass
-class Baselines3Model:
-    """What we read of a zip that Stable-Baselines3 saved."""
+class HoldsCode(UserError):
+    """A file names a class or a function that torch will not load. `name` is that, if known."""
 
-    policy: Any  # its tensors
-    data: dict[str, Any]  # its settings as JSON, in which pickled objects stay text
+    name: str | None = None
 
 
 def save(path: Path, content: object) -> None:
@@ -64,6 +64,18 @@ def save(path: Path, content: object) -> None:
 
 def load(path: Path, limit: float = math.inf) -> Any:
     """The tensors and plain data in a file of at most `limit` bytes. No code in it is run."""
+    with opened(path, limit) as file:
+        return read(path, file, limit)
+
+
+def load_checkpoint(path: Path) -> Any:
+    """`load`, for a file that may come from anyone."""
+    return load(path, MAX_CHECKPOINT_BYTES)
+
+
+@contextmanager
+def opened(path: Path, limit: float) -> Iterator[BinaryIO]:
+    """The open file. Whatever goes wrong while it is read becomes a `UserError`."""
     try:
         if path.exists() and not path.is_file():  # opening a pipe would wait for ever
             raise UserError(f"{path} is not a regular file")
@@ -74,7 +86,7 @@ def load(path: Path, limit: float = math.inf) -> Any:
         if path.stat().st_size > limit:
             raise UserError(f"{path} is over the limit of {limit / 1e9:g} GB")
         try:
-            return _read(path, file, limit)
+            yield file
         except (UserError, MemoryError):
             raise
         except Exception as error:  # a damaged file raises nearly any type, by where the damage is
@@ -83,25 +95,12 @@ def load(path: Path, limit: float = math.inf) -> Any:
             ) from error
 
 
-def load_checkpoint(path: Path) -> Any:
-    """`load`, for a file that may come from anyone."""
-    return load(path, MAX_CHECKPOINT_BYTES)
-
-
-def written_by_torch(path: Path) -> bool:
-    """Whether a file begins as torch.save's do, in either of its formats."""
-    with path.open("rb") as file:
-        return bool(re.match(rb"(?s)PK.*/data\.pkl|\x80.\x8a\nl\xfc\x9c", file.read(300)))
-
-
-def _read(path: Path, file: BinaryIO, limit: float) -> Any:
+def read(path: Path, file: BinaryIO, limit: float) -> Any:
+    file.seek(0)
     start = file.read(200)
     if start.startswith(b"PK"):
         with ZipFile(file) as archive:
             _check_archive(path, archive, limit)
-            if {"policy.pth", "data"} <= set(archive.namelist()):
-                policy = _read(path, io.BytesIO(archive.read("policy.pth")), limit)
-                return Baselines3Model(policy, dict(json.loads(archive.read("data"))))
     else:
         for beginning, what in _OTHER_BEGINNINGS.items():
             if re.match(beginning, start, re.DOTALL):
@@ -116,27 +115,41 @@ def _read(path: Path, file: BinaryIO, limit: float) -> Any:
         ):
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
-        refused = re.search(r"GLOBAL ([\w.]+)|operand 149", str(error))  # 149: protocol 4 or 5
-        if not refused:
-            raise
         if not start.startswith(b"PK"):
             _check_pickles(file)
-        raise UserError(
-            f"{path} is a pickled model or other Python object"
-            + (f" ({refused[1]})" if refused[1] else "")
-            + f", which holds code and was not run. {CURE}"
-        ) from None
+        raise _refusal(path, str(error)) from None
+
+
+def check_unpacked_size(path: Path, archive: ZipFile, limit: float) -> None:
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise UserError(f"{path} unpacks to more than the limit of {limit / 1e9:g} GB")
+
+
+def _refusal(path: Path, torchs_words: str) -> UserError:
+    if "Only persistent_load of storage" in torchs_words:
+        return UserError(
+            f"{path} has a pickled model or a layer's class in it, and is in the legacy format of "
+            f"torch before 1.6, in which that cannot be read without running code. {CURE}"
+        )
+    named = re.search(r"GLOBAL (\S+)", torchs_words)
+    error = HoldsCode(
+        f"{path} is a pickled Python object"
+        + (f" ({named[1]})" if named else "")
+        + f", which holds code and was not run. {CURE}"
+    )
+    error.name = named[1] if named else None
+    return error
 
 
 def _check_archive(path: Path, archive: ZipFile, limit: float) -> None:
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise UserError(f"{path} unpacks to more than the limit of {limit / 1e9:g} GB")
+    check_unpacked_size(path, archive, limit)
     names = archive.namelist()
+    if {"policy.pth", "data"} <= set(names):
+        raise UserError(f"{path} is a model of Stable-Baselines3, not a plain state dictionary")
     for member, what in _OTHER_ARCHIVES.items():
         if any(re.fullmatch(member, name) for name in names):
             raise UserError(f"{path} {what}")
-    by_torch = any(re.fullmatch(r"[^/]+/\.?(data/)?version", name) for name in names)
-    if not by_torch and not {"policy.pth", "data"} <= set(names):
+    if not any(re.fullmatch(r"[^/]+/\.?(data/)?version", name) for name in names):
         raise UserError(f"{path} is a zip of other files, not a checkpoint: unpack it first")
     if damaged := archive.testzip():  # torch itself never looks at the checksums
         raise UserError(f"{path} is damaged (the checksum of {damaged} fails): copy it again")

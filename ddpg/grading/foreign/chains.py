@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise, takewhile
 
 from ...runs.actors import MIN_ATOMS
-from .layers import Layers, Linear, Norm, NotANetwork, natural
+from .layers import Layers, Linear, Norm, NotANetwork, Slopes, natural
 
 Chain = tuple[Linear, ...]
 MAX_CHAINS, MAX_DEPTH, BEAM = 12, 32, 100
@@ -26,6 +26,10 @@ class OnlyCritics(Exception):
     """Every network among the layers gives values."""
 
 
+class NoLayers(Exception):
+    """There is no network at all."""
+
+
 def chains_between(layers: Layers, state_size: int, action_size: int) -> list[Chain]:
     """The likeliest chains of these sizes, best first."""
     if chains := _search(layers, state_size, lambda last: last.width == action_size):
@@ -39,9 +43,10 @@ def chains_between(layers: Layers, state_size: int, action_size: int) -> list[Ch
 def any_chain(layers: Layers) -> Chain:
     """The actor of a task whose sizes we do not know."""
     linears = layers.linears
+    if layers.others:
+        raise NotANetwork(f"{layers.others[0]} is neither a linear layer nor a norm")
     if not linears:
-        others = [f"{name} is neither a linear layer nor a norm" for name in layers.others]
-        raise NotANetwork(others[0] if others else "it has no layers")
+        raise NoLayers
     roots = [b.fan_in for b in linears if not any(_feeds(a, b) for a in linears)]
     size = layers.inputs.size if layers.inputs else (roots or [linears[0].fan_in])[0]
     if linears[0].fan_in == size and all(_feeds(a, b) for a, b in pairwise(linears)):
@@ -56,8 +61,6 @@ def any_chain(layers: Layers) -> Chain:
         return any(0 < gap <= last.width or gap in widths for gap in gaps)
 
     whole = [c for c in chains if not goes_on(c[-1]) and "critic" not in roles(c)]
-    if layers.others:
-        raise NotANetwork(f"{layers.others[0]} is neither a linear layer nor a norm")
     if whole:
         return max(whole, key=lambda chain: chain[-1].width > 1)
     if linears[-1].width == 1 or linears[-1].width >= MIN_ATOMS or "critic" in roles(linears):
@@ -66,7 +69,14 @@ def any_chain(layers: Layers) -> Chain:
     raise NotANetwork(f"its layers ({names}) do not form one chain, as with skip connections")
 
 
-def roles(layers: Sequence[Linear | Norm]) -> set[str]:
+def has_critic(layers: Layers, actor: Chain) -> bool:
+    """Whether another layer is named as a critic's, gives one value, or takes the actions too."""
+    others = [layer for layer in layers.linears if layer not in actor]
+    both = actor[0].fan_in + actor[-1].width
+    return "critic" in roles(others) or any(a.width == 1 or a.fan_in == both for a in others)
+
+
+def roles(layers: Sequence[Linear | Norm | Slopes]) -> set[str]:
     """What names say these layers are, if not the actor."""
     names = re.sub("actor.?critic", "", " ".join(layer.name for layer in layers).lower())
     return {role for role, words in ROLES.items() if re.search(words, names)}

@@ -23,14 +23,16 @@ ACTIVATIONS = {
     "selu": nn.SELU,
     "gelu": nn.GELU,
     "silu": nn.SiLU,
+    "mish": nn.Mish,
     "sigmoid": nn.Sigmoid,
     "softplus": nn.Softplus,
-    "rrelu": nn.RReLU,  # a leak of 0.23 when it plays, so also near PReLU and LeakyReLU(0.2)
+    "rrelu": nn.RReLU,  # a leak of 0.23 when it plays
 }
 NORM_SIDES = ("before", "after", "unused")
 BOUNDS = {"tanh": nn.Tanh, "clip": nn.Hardtanh}
 MAX_ITEMS, MAX_LAYERS, MAX_WEIGHTS = 100_000, 300, 10**8
 SYNONYMS = {"weight_mu": "weight", "bias_mu": "bias", "gamma": "weight", "beta": "bias"}
+SYNONYMS |= {"original0": "weight_g", "original1": "weight_v"}
 UNTRAINED = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
 Tensors = dict[str, Tensor]
 
@@ -64,6 +66,12 @@ class Norm:
         """Whether it still has the values that it was made with."""
         return all(k in UNTRAINED and (t == UNTRAINED[k]).all() for k, t in self.tensors.items())
 
+    @property
+    def saw_no_negatives(self) -> bool:
+        """Whether its running means are those of a ReLU's output, leaky or not."""
+        mean = self.tensors.get("running_mean")
+        return mean is not None and self.width >= 16 and bool(mean.min() > -0.05 * mean.max())
+
     @cached_property
     def module(self) -> nn.Module:
         if "std" in self.tensors:
@@ -71,6 +79,20 @@ class Norm:
         norm = (nn.BatchNorm1d if "running_mean" in self.tensors else nn.LayerNorm)(self.width)
         norm.load_state_dict(self.tensors, strict=False)  # weight and bias are optional
         return norm.eval()
+
+
+@dataclass(eq=False)
+class Slopes:
+    """The leaks that a PReLU has learned."""
+
+    name: str
+    weight: Tensor
+
+    @cached_property
+    def module(self) -> nn.Module:
+        leak = nn.PReLU(len(self.weight))
+        leak.load_state_dict({"weight": self.weight})
+        return leak
 
 
 class Affine(nn.Module):
@@ -107,6 +129,8 @@ class Layers:
 
     listed: list[Linear | Norm] = field(default_factory=list)
     inputs: Inputs | None = None  # the first stage of this package's own networks
+    slopes: list[Slopes] = field(default_factory=list)
+    frames: int = 1  # how many observations the actor takes at once
     others: list[str] = field(default_factory=list)  # names of layers of other kinds
 
     @property
@@ -124,10 +148,10 @@ class Layers:
 
 
 def read_layers(content: Any) -> Layers:
-    flat, layers = _flatten(content), Layers()
+    flat, layers = flatten(content), Layers()
     modules: dict[str, Tensors] = {}
     for key, tensor in flat.items():
-        name, _, kind = key.rpartition(".")
+        name, _, kind = key.replace(".parametrizations.weight.", ".").rpartition(".")
         modules.setdefault(name, {})[SYNONYMS.get(kind, kind)] = tensor
     for name, tensors in modules.items():
         if any(kind.startswith("weight_hh") for kind in tensors) and "critic" not in name:
@@ -135,7 +159,9 @@ def read_layers(content: Any) -> Layers:
         if name.endswith("inputs") and {"hand_to_goal", "variance"} & set(tensors):
             layers.inputs = layers.inputs or _inputs(tensors)
             continue
-        if found := _layer(name, tensors):
+        if _are_slopes(tensors):
+            layers.slopes.append(Slopes(name, tensors["weight"]))
+        elif found := _layer(name, _with_plain_weight(tensors)):
             layers.listed.append(found)
         elif tensors.get("weight", torch.empty(0)).ndim > 2:
             layers.others.append(name)
@@ -152,7 +178,7 @@ def natural(name: str) -> list[Any]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d{1,9})", name)]
 
 
-def _flatten(content: Any) -> Tensors:
+def flatten(content: Any) -> Tensors:
     """Every array in nested dictionaries and lists, under a dotted name."""
     flat: Tensors = {}
     waiting: deque[tuple[str, Any]] = deque([("", content)])
@@ -170,6 +196,22 @@ def _flatten(content: Any) -> Tensors:
         elif isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta:
             flat[name[1:]] = value.detach()
     return flat
+
+
+def _are_slopes(tensors: Tensors) -> bool:
+    """They begin at 0.25, where the weights of a norm begin at 1."""
+    weight = tensors.get("weight", torch.empty(0, 0))
+    return len(tensors) == weight.ndim == 1 and (
+        len(weight) == 1 or bool(weight.float().mean() < 0.6)
+    )
+
+
+def _with_plain_weight(tensors: Tensors) -> Tensors:
+    """Weight norm saves a layer's weight as lengths and directions."""
+    lengths, directions = tensors.get("weight_g"), tensors.get("weight_v")
+    if lengths is None or directions is None or lengths.shape != (*directions.shape[:1], 1):
+        return tensors
+    return tensors | {"weight": lengths * directions / directions.norm(dim=-1, keepdim=True)}
 
 
 def _layer(name: str, tensors: Tensors) -> Linear | Norm | None:

@@ -1,6 +1,6 @@
 """The networks that one set of tensors could have been: a file records nothing between layers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
@@ -8,19 +8,21 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from ...errors import UserError
-from .chains import Chain
+from .chains import Chain, roles
+from .frames import orders
 from .layers import ACTIVATIONS, BOUNDS, NORM_SIDES, Layers, Norm
 from .norms import likely_places, widths_of
 
 # One of each, so that readings which share a stage can go through it together.
-_STAGES = {name: kind().eval() for name, kind in (ACTIVATIONS | {"none": nn.Identity}).items()}
+_STAGES = {name: kind().eval() for name, kind in ACTIVATIONS.items()}
+_LEAKS = [nn.LeakyReLU(0.1), nn.LeakyReLU(0.2)]
 _BOUNDS = {name: kind() for name, kind in BOUNDS.items()}
-NOTHING = _STAGES["none"]
-# Points by which a reading must beat the usual one. A wrong reading of a middling actor can play
-# two points better than the true one, so the less common it is, the more it has to show.
-RARE = 2.5
-HANDICAPS = {"relu": 0.0, "leaky_relu": 0.5, "tanh": 0.5, "elu": 1.5, "clip": 0.5}
-HANDICAPS |= {"before": 0.0, "after": 0.2, "unused": 0.3, "moved": 1.0}
+NOTHING = nn.Identity()
+# A wrong reading of a middling actor often plays better than the true one. So a reading gives up a
+# share of its score for each way in which it is unusual: the rarer that way, the larger the share.
+RARE = 0.4
+HANDICAPS = {"relu": 0.0, "leaky_relu": 0.1, "tanh": 0.3, "elu": 0.32, "selu": 0.34}
+HANDICAPS |= {"clip": 0.12, "side": 0.18, "unused": 0.25, "moved": 0.25, "chain": 0.1, "order": 0.1}
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Means(nn.Module):
 class Reading:
     inputs: nn.Module
     chain: Chain
-    activations: tuple[str, ...]  # one for each hidden layer
+    activations: tuple[nn.Module, ...]  # one for each hidden layer
     slots: tuple[Slot, ...]
     bound: str
     handicap: float = field(default=0.0, compare=False)
@@ -69,55 +71,91 @@ class Reading:
         """All readings of a chain have equally many, some of them `NOTHING`."""
         norms = {(slot.place, slot.side): slot.norm.module for slot in self.slots}
         stages = [self.inputs]
-        for place, name in enumerate(("none", *self.activations, "none")):
+        for place, activation in enumerate((NOTHING, *self.activations, NOTHING)):
             before, after = (norms.get((place, side), NOTHING) for side in ("before", "after"))
-            stages += [before, _STAGES[name], after]
+            stages += [before, activation, after]
             stages += [layer.module for layer in self.chain[place : place + 1]]
         return [*stages, _BOUNDS[self.bound]]
 
-    def words(self) -> tuple[str, str, str]:
-        """The activation, the norms (if any) and the bound, for people."""
-        names = [
-            ACTIVATIONS[name].__name__ if name != "none" else "linear" for name in self.activations
-        ]
-        activation = " then ".join(names if len(set(names)) > 1 else names[:1]) or "one layer"
+    def harder(self, share: float) -> "Reading":
+        """With a further handicap."""
+        return replace(self, handicap=1 - (1 - self.handicap) * (1 - share))
+
+    def words(self) -> tuple[str, str, str, str]:
+        """The activation, the norms, the bound and the frames, for people. Some may be empty."""
         ends = {0: "on the input", len(self.chain): "on the output"}
         sides = [
             "unused" if slot.side == "unused" else ends.get(slot.place, f"{slot.side} it")
             for slot in sorted(self.slots, key=lambda slot: slot.place)
         ]
-        norms = " and ".join(dict.fromkeys(sides))
-        return activation, norms and f"norm {norms}", self.bound
-
-    def resembles(self, other: "Reading") -> bool:
-        """Whether they differ only in a leak of 0.01 or in the bound, which play barely shows."""
-        own, others = ([a.removeprefix("leaky_") for a in r.activations] for r in (self, other))
-        return (self.chain, self.slots, own) == (other.chain, other.slots, others)
+        norms, frames = " and ".join(dict.fromkeys(sides)), getattr(self.inputs, "words", "")
+        return in_words(self.activations), norms and f"norm {norms}", self.bound, frames
 
     def __str__(self) -> str:
         return ", ".join(filter(None, self.words()))
 
 
+def in_words(activations: Sequence[nn.Module]) -> str:
+    def name(stage: nn.Module) -> str:
+        if isinstance(stage, nn.LeakyReLU) and stage.negative_slope != 0.01:
+            return f"LeakyReLU({stage.negative_slope:g})"
+        return "linear" if stage is NOTHING else type(stage).__name__
+
+    names = [name(stage) for stage in activations]
+    return " then ".join(names if len(set(names)) > 1 else names[:1]) or "one layer"
+
+
 def plain_readings(layers: Layers, chain: Chain, known: Known) -> list[Reading]:
     """Readings with one activation and one side for all norms. The usual one comes first."""
-    places, readings = likely_places(layers, chain), []
-    inputs, bound = layers.inputs or NOTHING, known.bound or "tanh"
-    for side, activation in product(
-        [known.norm_side] if known.norm_side else NORM_SIDES,
-        [known.activation] if known.activation else ACTIVATIONS,
-    ):
+    inputs = orders(layers.frames) if layers.frames > 1 else [layers.inputs or NOTHING]
+    readings = [
+        Reading(first, chain, activations, slots, known.bound or "tanh", handicap)
+        .harder(share)
+        .harder(HANDICAPS["order"] * (first is not inputs[0]))
+        for first in inputs
+        for slots, share in _placings(layers, chain, known)
+        for activations, handicap in _activations(layers, chain, known)
+    ]
+    return list(dict.fromkeys(readings))
+
+
+def _activations(
+    layers: Layers, chain: Chain, known: Known
+) -> Iterator[tuple[tuple[nn.Module, ...], float]]:
+    """Those of all hidden layers, with their handicap."""
+    hidden = len(chain) - 1
+    if known.activation:
+        yield (_STAGES[known.activation],) * hidden, 0.0
+        return
+    own = [each for each in layers.slopes if roles([each]) <= roles(chain)]
+    slopes = own[:hidden] if len(own) >= hidden else own[:1] * hidden  # one may serve them all
+    fit = [len(each.weight) in (1, a.width) for each, a in zip(slopes, chain, strict=False)]
+    if learned := bool(slopes) and all(fit):
+        yield tuple(each.module for each in slopes), 0.0
+    for name, stage in _STAGES.items():
+        yield (stage,) * hidden, RARE if learned else HANDICAPS.get(name, RARE)
+    for stage in _LEAKS:
+        yield (stage,) * hidden, RARE
+
+
+def _placings(
+    layers: Layers, chain: Chain, known: Known
+) -> Iterator[tuple[tuple[Slot, ...], float]]:
+    """Where the norms may stand, with the handicap of that. First, where they seem to have."""
+    places = likely_places(layers, chain)
+    for side in [known.norm_side] if known.norm_side else [None, *NORM_SIDES]:
         slots: list[Slot] = []
         for norm, place in places.items():
-            own = side if 0 < place < len(chain) or side == "unused" else "before"
+            own = side or ("after" if norm.saw_no_negatives else "before")
             if norm.untouched and not known.norm_side:
                 own = "unused"
-            elif own != "unused" and any(slot[1:] == (place, own) for slot in slots):
+            if own != "unused" and not 0 < place < len(chain):
+                own = "before"
+            if own != "unused" and any(slot[1:] == (place, own) for slot in slots):
                 own = "after" if own == "before" else "before"
             slots.append(Slot(norm, place, own))
-        handicap = HANDICAPS.get(activation, RARE) + HANDICAPS[side]
-        activations = (activation,) * (len(chain) - 1)
-        readings.append(Reading(inputs, chain, activations, tuple(slots), bound, handicap))
-    return list(dict.fromkeys(readings))
+        unusual = side and not known.norm_side
+        yield tuple(slots), HANDICAPS.get(side or "", HANDICAPS["side"]) if unusual else 0.0
 
 
 def all_readings(layers: Layers, chain: Chain) -> Iterator[Reading]:
@@ -129,8 +167,7 @@ def all_readings(layers: Layers, chain: Chain) -> Iterator[Reading]:
 
 
 def other_bound(reading: Reading, known: Known) -> list[Reading]:
-    clipped = replace(reading, bound="clip", handicap=reading.handicap + HANDICAPS["clip"])
-    return [] if known.bound else [clipped]
+    return [] if known.bound else [replace(reading, bound="clip").harder(HANDICAPS["clip"])]
 
 
 def variations(reading: Reading, known: Known) -> Iterator[Reading]:
@@ -141,9 +178,8 @@ def variations(reading: Reading, known: Known) -> Iterator[Reading]:
             free = place == slot.place if side == "unused" else (place, side) not in taken
             if free and width == slot.norm.width and known.norm_side in (None, side):
                 slots = (*reading.slots[:k], Slot(slot.norm, place, side), *reading.slots[k + 1 :])
-                yield replace(reading, slots=slots, handicap=reading.handicap + HANDICAPS["moved"])
+                yield replace(reading, slots=slots).harder(HANDICAPS["moved"])
     if not known.activation:
-        names = reading.activations
-        for k, name in product(range(len(names)), ("relu", "tanh", "none")):
-            mixed = (*names[:k], name, *names[k + 1 :])
-            yield replace(reading, activations=mixed, handicap=reading.handicap + RARE)
+        usual = reading.activations
+        for k, stage in product(range(len(usual)), (_STAGES["relu"], _STAGES["tanh"], NOTHING)):
+            yield replace(reading, activations=(*usual[:k], stage, *usual[k + 1 :])).harder(RARE)

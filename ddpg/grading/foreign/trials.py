@@ -1,7 +1,8 @@
 """Choosing among the readings of a file, by playing them briefly in the built-in simulator."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -14,23 +15,35 @@ from ...envs import sizes
 from ...envs.episodes import episode_seed
 from ...support.machine import one_thread
 from .chains import Chain
+from .frames import History, frames_in
 from .layers import Layers
-from .readings import NOTHING, Known, Reading, other_bound, plain_readings, variations
+from .readings import (
+    HANDICAPS,
+    NOTHING,
+    RARE,
+    Known,
+    Reading,
+    other_bound,
+    plain_readings,
+    variations,
+)
 
 CHOOSING = 100  # the purpose of these episodes' seeds: no test plays their goals
 HEAT, FINAL = (16, 150), (40, 400)  # arms and steps, for each reading
 MAX_ENTRIES, FINALISTS, SETTLING = 96, 4, 20
 ROUND_BUDGET = 2e10  # multiplications: large networks get fewer arms, then fewer steps
-CHANCE, WEAK, STRONG = 3.0, 20.0, 36.0  # scores
-CLOSE, MAX_LUCK = 1.0, 1.0  # differences of scores
+CHANCE, WEAK, STRONG, UNBEATABLE = 3.0, 10.0, 34.0, 37.0  # scores, of at most 40
+MAX_TAXED = 24.0  # a handicap takes its share of no more: a wrong reading gains only so much
+LUCK, MATTERS = 1.5, 3.0  # differences of scores
 
 
 @dataclass
 class Choice:
     reading: Reading
     tried: int = 0  # how many readings were played
-    rival: Reading | None = None  # another that plays about as well
-    weak: bool = False  # none plays well
+    score: float = math.inf  # in its trial
+    rival: Reading | None = None  # a less usual one, which plays better
+    lead: float = 0.0  # by how much
 
 
 class TooLarge(Exception):
@@ -38,68 +51,57 @@ class TooLarge(Exception):
 
 
 def choose(layers: Layers, chains: Sequence[Chain], known: Known) -> Choice:
-    """Heats for the plain readings, more for odd ones if none is strong, then a longer final."""
+    """The usual reading, unless it plays far worse than another."""
     plain = {
         chain: [
-            replace(reading, handicap=reading.handicap + (chain is not chains[0]))
+            reading.harder(HANDICAPS["chain"] * (chain is not chains[0]))
             for reading in plain_readings(layers, chain, known)
         ]
         for chain in chains
     }
     usual = plain[chains[0]][0]
-    entries = plain[chains[0]] + [
-        reading
-        for chain in chains[1:]
-        for reading in plain[chain]
-        if known.activation or {*reading.activations} <= {"relu", "tanh"}
-    ]
     try:
-        ranking = _heats(entries, plain, known)
-        best = list(dict.fromkeys([usual, *ranking[:FINALISTS]]))
-        finalists = best + [other for r in ranking[:2] for other in other_bound(r, known)]
-        scores = dict(zip(finalists, play(finalists, *FINAL), strict=True))
+        if (score := play([usual], *FINAL).mean()) >= UNBEATABLE:
+            return Choice(usual, 1, score)
+        heats = _heats(plain, known)
+        by_merit = sorted(heats, key=lambda reading: _merit(reading, heats), reverse=True)
+        best = [usual, *by_merit[:FINALISTS], max(heats, key=heats.__getitem__)]
+        best += [other for reading in by_merit[:2] for other in other_bound(reading, known)]
+        finalists = list(dict.fromkeys(best))
+        scores = dict(zip(finalists, play(finalists, *FINAL).mean(1), strict=True))
     except TooLarge:
         return Choice(usual)
-    winner = usual
-    for rival in sorted(finalists, key=lambda reading: reading.handicap):
-        lead = scores[rival] - scores[winner]
-        if lead.mean() > rival.handicap - winner.handicap + min(_luck(lead), MAX_LUCK):
-            winner = rival
-    tried = len({*ranking, *finalists})
-    if scores[winner].mean() < CHANCE:  # the luckiest of many would flatter an untrained actor
-        return Choice(usual, tried, weak=True)
-    leads = {r: scores[winner] - scores[r] for r in finalists if r is not winner}
-    close = [r for r, lead in leads.items() if lead.mean() < max(CLOSE, _luck(lead))]
-    closest = min(close, key=lambda r: (r.resembles(winner), r.handicap), default=None)
-    return Choice(winner, tried, closest, scores[winner].mean() < WEAK)
+    winner, tried = max(scores, key=lambda r: _merit(r, scores)), len(heats | scores)
+    if scores[winner] < max(CHANCE, scores[usual] + LUCK):  # the luckiest of many would flatter
+        winner = usual
+    rival = max(scores, key=scores.__getitem__)
+    lead = scores[rival] - scores[winner]
+    return Choice(winner, tried, scores[winner], rival if lead > MATTERS else None, lead)
 
 
-def _heats(
-    entries: list[Reading], plain: dict[Chain, list[Reading]], known: Known
-) -> list[Reading]:
-    """All that were played, best first. Each later heat tries what is near the leader."""
-    merit: dict[Reading, float] = {}
+def _merit(reading: Reading, scores: dict[Reading, float]) -> float:
+    return scores[reading] - reading.handicap * min(scores[reading], MAX_TAXED)
+
+
+def _heats(plain: dict[Chain, list[Reading]], known: Known) -> dict[Reading, float]:
+    """Short plays of the plain readings. Each later heat tries what is near the leader."""
+    first, *others = plain.values()
+    entries = first + [r for each in others for r in each if r.handicap < RARE]
+    scores: dict[Reading, float] = {}
     for _ in range(3):
         likeliest = dict.fromkeys(sorted(entries, key=lambda reading: reading.handicap))
-        entries = [reading for reading in likeliest if reading not in merit][:MAX_ENTRIES]
-        entries.sort(
-            key=lambda r: ([*plain].index(r.chain), r.activations)
-        )  # neighbours share their stages
+        entries = [reading for reading in likeliest if reading not in scores][:MAX_ENTRIES]
         if not entries:
             break
-        for reading, scores in zip(entries, play(entries, *HEAT), strict=True):
-            merit[reading] = scores.mean() - reading.handicap
-        leader = max(merit, key=merit.__getitem__)
+        # Neighbours share their stages.
+        entries.sort(key=lambda r: ([*plain].index(r.chain), r.words()[0]))
+        scores |= zip(entries, play(entries, *HEAT).mean(1), strict=True)
+        leader = max(scores, key=lambda reading: _merit(reading, scores))
         entries = list(plain[leader.chain])
-        if merit[leader] < STRONG:
+        if _merit(leader, scores) < STRONG:
             common = [r for r in entries if r.activations == entries[0].activations]
             entries += [other for r in (leader, *common) for other in variations(r, known)]
-    return sorted(merit, key=merit.__getitem__, reverse=True)
-
-
-def _luck(lead: np.ndarray) -> float:
-    """The mean lead that the draw of goals could explain: two standard errors."""
-    return float(2 * lead.std() / len(lead) ** 0.5)
+    return scores
 
 
 @one_thread()
@@ -119,8 +121,9 @@ def play(readings: Sequence[Reading], arms: int, steps: int) -> np.ndarray:
     networks = [_side_by_side(group, arms) for group in groups]
     rows, action_size = [arms * len(group) for group in groups], sizes(env)[1]
     earned = np.zeros(env.num_envs)
+    history = History(frames_in(readings[0].chain[0].fan_in))
     for step in range(steps):
-        parts = zip(networks, torch.from_numpy(states).split(rows), strict=True)
+        parts = zip(networks, torch.from_numpy(history(states)).split(rows), strict=True)
         actions = torch.cat([network(part)[:, :action_size] for network, part in parts])
         states, rewards, *_ = env.step(actions.nan_to_num().numpy())
         earned += rewards * (step >= SETTLING)
