@@ -1,9 +1,9 @@
 """Telling the user: an error that they can mend, or a note on what does not go as they asked."""
 
-from unity_reacher.errors import UserError, in_notebook, muted, note
+from unity_reacher.errors import UserError, described, in_notebook, muted, note
 from unity_reacher.paths import quoted
 
-__all__ = ["UserError", "as_typed", "in_notebook", "muted", "note"]
+__all__ = ["UserError", "as_typed", "described", "in_notebook", "muted", "note"]
 
 
 def as_typed(key: str, value: object) -> str:

@@ -1,16 +1,23 @@
 """Comparing runs, and a run's report and ONNX model."""
 
+import errno
+import os
 import re
+import shutil
+from contextlib import closing
 from pathlib import Path
+from unittest import mock
+from zipfile import ZipFile
 
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import ROOT, contents, trained
+from helpers import ROOT, contents, tiny, trained
 from PIL import Image
 
-from ddpg import Run, UserError, evaluate, load_actor, write_report
+from ddpg import Run, UserError, evaluate, load_actor, load_settings, train, write_report
 from ddpg.show.compare import Comparison
+from ddpg.show.report import zip_hand_in
 
 PPO = {"algorithm": "ppo", "epochs": 1, "batch_size": 500}
 SAC = f"{ROOT}/examples/sac.py:SAC"
@@ -68,25 +75,57 @@ def test_a_report_says_nothing_of_what_its_run_did_not_use(runs, tmp_path, name)
     assert ("| tau |" in text, "| temperature |" in text) == (name == "sac",) * 2
 
 
-@pytest.mark.slow
-def test_a_report_never_overwrites_the_readers_writing(runs, tmp_path):
-    path = write_report(runs["ppo"], tmp_path)
-    mine = re.sub(r"> \*\*Your turn.*", "Très {bien}.", path.read_text())
-    path.write_bytes(mine.replace("\n", "\r\n").encode("utf-8-sig"))
-    again = write_report(runs["sac"], tmp_path).read_text()
-    assert again.count("Très {bien}.") == 3
-    assert "SAC" in again
-    assert "PPO" not in again
-    for harm, words in [
-        (lambda: (tmp_path / "curve.png").write_text("mine"), "curve.png was not written by us"),
-        (lambda: path.write_text(again.replace("Trained for", "I trained")), "inside the marked"),
-        (lambda: path.write_text("# Mine"), "Report.md was not written by us"),
-    ]:
-        harm()
-        before = contents(tmp_path)
-        with pytest.raises(UserError, match=words):
-            write_report(runs["ppo"], tmp_path)
-        assert contents(tmp_path) == before
+def test_a_report_on_another_task_tests_enough_episodes_for_an_interval(runs, tmp_path):
+    text = write_report(runs["ppo"], tmp_path).read_text()
+    assert f"{evaluate(runs['ppo'], episodes=5)}" in text
+    assert "100 arm-episodes" in text
+
+
+def test_an_interrupted_run_is_reported_for_as_long_as_it_ran(tmp_path):
+    run = Run.new(tiny(out=tmp_path / "run", gym_id="Pendulum-v1", episodes=100, steps=10**6))
+    with closing(train(run)) as training:
+        next(training)
+    text = write_report(run, tmp_path / "in").read_text()
+    assert "| episodes | 1 |" in text
+    assert "| steps |" not in text
+    assert load_settings(tmp_path / "in/settings.json").general_params.episodes == 1
+    assert Run(run).settings.general_params.episodes == 100
+
+
+def test_a_full_disk_leaves_the_earlier_hand_in_whole(runs, tmp_path, monkeypatch):
+    write_report(runs["ppo"], tmp_path)
+    before = contents(tmp_path)
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", mock.Mock(side_effect=[None] * (len(before) - 1) + [full]))
+        with pytest.raises(UserError, match=r"not written\. \S+Report\.md: No space left"):
+            write_report(runs["sac"], tmp_path)
+    assert contents(tmp_path) == before
+    assert set(tmp_path.iterdir()) == before.keys()
+    assert "**SAC**" in write_report(runs["sac"], tmp_path).read_text()
+
+
+def test_a_blank_report_says_where_the_readers_earlier_words_are(runs, tmp_path, capsys):
+    first, second = (shutil.copytree(runs["ppo"].folder, tmp_path / name) for name in "ab")
+    path = write_report(first, first / "report")
+    path.write_text(re.sub(r"> \*\*Your turn.*", "Mine.", path.read_text(), count=1))
+    assert not capsys.readouterr().err
+    write_report(second, second / "report")
+    assert f"You wrote in {path}" in capsys.readouterr().err
+
+
+def test_the_zip_holds_the_hand_in_as_it_is_now(shell, runs):
+    Path("in").mkdir()
+    Path("in/mine.png").write_text("mine")
+    Path("in/.hidden").touch()
+    assert shell("report", runs["ppo"].folder, "--out", "in", "--zip")[0] == 0
+    Path("in/Report.md").write_text("Later words")
+    with ZipFile(zip_hand_in("in")) as archive:
+        held = {Path(name): archive.read(name) for name in archive.namelist()}
+    assert held == contents(Path("in"))
+    shutil.make_archive("in", "zip", "in")
+    with pytest.raises(UserError, match=r"in\.zip is your own"):
+        zip_hand_in("in")
 
 
 @pytest.mark.slow

@@ -19,7 +19,14 @@ class UserError(ValueError):
 
 
 def in_notebook() -> bool:
-    return type(sys.stdout).__module__.startswith("ipykernel")
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
+def described(error: BaseException) -> str:
+    """An error's message. For one of the system's, that is its file and cause, and no number."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
 
 
 def note(text: str, kind: str = "Note") -> None:

@@ -11,13 +11,17 @@ from .flags import add_learner, only
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=user_path, metavar="RUN", help="A run's folder.")
     parser.add_argument("--out", type=user_path, metavar="DIR", required=True, help="Its folder.")
+    parser.add_argument("--zip", action="store_true", help="Also write DIR.zip.")
     add_learner(parser)
 
 
 def run(flags: dict[str, Any]) -> int:
-    only(flags, "run", "out", "learner")
+    only(flags, "run", "out", "learner", "zip")
 
-    from ..show.report import write_report
+    from ..show.report import write_report, zip_hand_in
 
+    zipped = flags.pop("zip", False)
     print(f"Saved {write_report(**flags)}. Write your own discussion where it says 'Your turn'.")
+    if zipped:
+        print(f"Saved {zip_hand_in(flags['out'])}")
     return 0

@@ -2,27 +2,44 @@
 
 import json
 import os
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
+from .interrupts import uninterrupted
 
 MAX_JSON_BYTES = 1_000_000
 PARTIAL = ".partial"
 
+Content = bytes | memoryview | str
 
-def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
+
+def write_atomically(path: Path, content: Content) -> None:
     """Leave either the old file or the whole new one, whatever happens."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
-    try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, Content]) -> None:
+    """Replace no file until all are on the disk. Then they are renamed, in their order."""
+    partials = {path: path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}") for path in contents}
+    for path in contents:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        try:
+            for path, content in contents.items():
+                with partials[path].open("wb") as file:
+                    cleanup.callback(partials[path].unlink, missing_ok=True)
+                    file.write(content.encode() if isinstance(content, str) else content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            with uninterrupted():
+                for path in contents:
+                    partials[path].replace(path)
+        except OSError as error:
+            error.filename, error.filename2 = str(path), None  # the user never named its partial
+            raise
 
 
 def write_json(path: Path, content: object) -> None:
