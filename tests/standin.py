@@ -1,7 +1,7 @@
 """A stand-in for a Unity player: a real process that speaks API-4, with our simulator behind it.
 
 It has the real player's faults. It reads nothing from its first reset, obeys `http_proxy`, prints
-only a banner, and exits without a word when its window is closed.
+little but a banner, and exits without a word when its window is closed.
 """
 
 import json
@@ -129,6 +129,7 @@ def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene
     log.write_text("Initialize engine version\n" * 200)
     if fault == "crash":
         log.write_text(log.read_text() + "DllNotFoundException: grpc_csharp_ext\n")
+        print("Segmentation fault", file=sys.stderr)
         sys.exit(7)
 
     released = version[0].isdigit()  # ML-Agents 1.0 and later

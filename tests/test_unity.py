@@ -121,7 +121,7 @@ def test_a_silent_player_is_given_up(tmp_path, monkeypatch):
     with UnityEnvironment(build) as env:
         env.reset(), env.step(STILL)
         monkeypatch.setattr(player, "PATIENCE", 0.2)
-        with pytest.raises(UserError, match=r"silent for 0\.2 s\. Its log ends"):
+        with pytest.raises(UserError, match=r"silent for 0\.2 s\.\nIts log ends"):
             env.step(STILL)
         assert not running(build)
 
@@ -129,8 +129,8 @@ def test_a_silent_player_is_given_up(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"fault": "crash"}, r"(?s)exit code 7\. Its log ends:\n.*\nDllNotFoundException: \w+$"),
-        ({"fault": "loader"}, r"exit code 1\. Its log ends:\nerror while loading .*libGL"),
+        ({"fault": "crash"}, r"(?s)code 7\.\nIts log ends:.*DllNotF.*It printed:.*Segmentation"),
+        ({"fault": "loader"}, r"exit code 1\.\nIt printed:\nerror while loading .*libGL"),
         ({"fault": "handshake"}, "exit code 3"),
         ({"version": "API-5"}, "Reacher.x86_64 speaks API-5.* needs Udacity's build"),
         ({"version": "1.5.0"}, "Reacher.x86_64 speaks a later.* needs Udacity's build"),

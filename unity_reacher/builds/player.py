@@ -39,7 +39,7 @@ class Player(grpc.GenericRpcHandler):
         self._replies: SimpleQueue[Any] = SimpleQueue()
         self._worker = _Daemon()
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        # A player prints only a banner, unless the system cannot load it. The rest goes to its log.
+        # A player prints a banner, and what the system says of a crash. The rest goes to its log.
         self._log, self._printed = (Path(self._folder.name, name) for name in ("log", "printed"))
 
     def launch(self, no_graphics: bool) -> None:
@@ -157,12 +157,13 @@ class Player(grpc.GenericRpcHandler):
         )
 
     def _tail(self) -> str:
-        for path in (self._log, self._printed):
+        tail = ""
+        for words, path in (("Its log ends", self._log), ("It printed", self._printed)):
             with suppress(FileNotFoundError), path.open("rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL))
                 if text := file.read().decode(errors="replace").strip():
-                    return f" Its log ends:\n{text}"
-        return ""
+                    tail += f"\n{words}:\n{text}"
+        return tail
 
 
 def _no_proxy_for_localhost() -> dict[str, str]:
