@@ -5,9 +5,13 @@ import re
 import shlex
 from pathlib import Path
 
+from .errors import UserError
+
 
 def user_path(path: str | Path) -> Path:
     """A path as the user typed it. As in a shell, `~` is home, and `~runs` is only a name."""
+    if not isinstance(path, str | os.PathLike):
+        raise UserError(f'{path!r:.60} is not a path. Give one in quotes, as in "runs/mine".')
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on `~runs`)
 
 

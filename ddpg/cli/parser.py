@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import __version__
-from ..errors import UserError
+from ..errors import UserError, described
 from ..settings.loading import load_settings
 from ..settings.presets import PRESETS
 from ..settings.schema import FIELDS
@@ -84,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         own = sys.modules.get("ddpg.own.loading")  # not loaded if no learner was named
         if own and not isinstance(error, UserError) and own.arose_in_own_code(error):
             raise
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {described(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

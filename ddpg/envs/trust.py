@@ -12,7 +12,7 @@ from platformdirs import user_state_path
 
 from unity_reacher.paths import quoted
 
-from ..errors import UserError
+from ..errors import UserError, as_typed, in_notebook
 from ..settings.schema import EnvParams
 
 
@@ -26,10 +26,15 @@ def remember(params: EnvParams) -> None:
 
 def check(params: EnvParams, source: Path) -> None:
     if (flag := _flag(params)) and not _mark(flag).exists():
+        key, value = (
+            ("unity", params.unity.absolute()) if params.unity else ("gym_id", params.gym_id)
+        )
+        simulator = "unity=None" if in_notebook() else "--simulator"
         raise UserError(
             f"{source} names a program as its environment, and you have not run that one before. "
-            f"If you trust it, name it yourself: {flag}"
-            + (". To test on the built-in simulator instead: --simulator" if params.unity else "")
+            f"If you trust it, name it yourself: {as_typed(key, value)}"
+            + f". To test on the built-in simulator instead: {simulator}"
+            * bool(params.unity)
         )
 
 

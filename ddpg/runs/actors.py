@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import UserError
+from ..errors import UserError, as_typed
 
 MIN_ATOMS = 21  # a critic with this many outputs or more gives a distribution of values
 
@@ -69,7 +69,7 @@ class SavedActor:
             f"{self.path} is for another task: it turns {self.state_size} observations into "
             f"{self.action_size} actions, and this environment has {state_size} and {action_size}."
             + (f" It was trained on: {self.trained_on}." if self.trained_on else "")
-            + " Give another file, or name its task with --gym-id."
+            + f" Give another file, or name its task with {as_typed('gym_id', 'ID')}."
         )
 
 

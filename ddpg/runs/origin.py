@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import UserError, as_typed
+from ..errors import UserError, as_typed, in_notebook
 from ..learner import Learner
 from ..own.edits import edits
 from ..own.loading import digest_of, how_to_name, source_of
@@ -59,9 +59,11 @@ def check_same_learner(run: Run, own: type[Learner] | None) -> None:
     trained = run.about.get("learner")
     if trained and (not own or own.__name__ != trained["name"]):
         name = trained["name"]
+        cure = f"Name it: {how_to_name(trained)}"
+        if in_notebook() and not trained["file"]:
+            cure = f"Run the cell that defines it, and then: {run.how_to_resume(name)}"
         raise UserError(
-            f"{run.folder} was trained by the learner {name}, and goes on only with it. Name it: "
-            + how_to_name(trained)
+            f"{run.folder} was trained by the learner {name}, and goes on only with it. {cure}"
         )
     if own and not trained:
         raise UserError(

@@ -208,9 +208,8 @@ class Run:
         """What to type, in a notebook or in a shell. `learner` is a class's name, or a file's."""
         if in_notebook():
             named = f", learner={learner if learner.isidentifier() else repr(learner)}"
-            return (
-                f"widgets.train_live(ddpg.Run({self.folder.as_posix()!r}){named * bool(learner)})"
-            )
+            run = f"ddpg.Run({self.folder.as_posix()!r})"
+            return f"run = widgets.train_live({run}{named * bool(learner)})"
         if learner.isidentifier():
             return f"ddpg.train(ddpg.Run({self.folder.as_posix()!r}), learner={learner})"
         return f"ddpg train --resume {quoted(self.folder)}" + (

@@ -15,7 +15,7 @@ __all__ = ["curves", "diagnostics", "noise_traces", "score_curve"]
 
 
 @on_paper
-def diagnostics(run: Run) -> Plot:
+def diagnostics(run: Run, whose: str = "") -> Plot:
     """The two losses, and the critic's estimate against the return really earned."""
     figure, (critic, actor, value) = panels(3, height=3.2)
     episodes = column(run, "episode")
@@ -33,7 +33,7 @@ def diagnostics(run: Run) -> Plot:
     (shown["really earned"],) = value.plot(episodes, column(run, "earned"), ".--", ms=3)
     value.set_title("Discounted return")
     figure.legend(list(shown.values()), shown, loc="outside lower right", ncols=2, frameon=False)
-    figure.suptitle(plain(f"{learner_name(run)}; {run.environment}"), fontsize="medium")
+    figure.suptitle(plain(f"{whose}{learner_name(run)}; {run.environment}"), fontsize="medium")
     return figure
 
 

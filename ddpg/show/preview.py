@@ -11,6 +11,7 @@ from ..runs.origin import stock_name
 from ..settings.loading import load_settings
 from ..settings.schema import Settings
 from ..support.figures import Plot
+from ..support.machine import check_device
 from ..support.tables import escaped
 from ..variants.fast import why_not
 from ..variants.noises import ParameterNoise
@@ -24,6 +25,7 @@ class Preview:
 
     def __init__(self, settings: Settings, learner: Named = None) -> None:
         own = resolve(learner)
+        check_device(settings.general_params.device)
         with opened(settings, own) as (self.settings, _, self.task):
             self.agent = make_learner(self.settings, self.task, own)
         self.name = own.__name__ if own else stock_name(self.settings.agent_params)

@@ -20,7 +20,7 @@ from joblib import Parallel, cpu_count, delayed
 
 from ..agent import Agent
 from ..envs import make_env, task_of, trust
-from ..errors import UserError, muted, note
+from ..errors import UserError, described, muted, note
 from ..evaluation import evaluate
 from ..learner import Learner
 from ..own.edits import edits
@@ -160,4 +160,4 @@ def _check_reachable(address: str) -> None:
             raise ValueError("the form is HOST:PORT or ray://HOST:PORT")
         socket.create_connection((parts.hostname, parts.port), timeout=5).close()
     except (OSError, ValueError) as error:
-        raise UserError(f"No Ray cluster answers at {address!r}: {error}") from None
+        raise UserError(f"No Ray cluster answers at {address!r}: {described(error)}") from None
