@@ -9,15 +9,21 @@ from pathlib import Path
 from unittest import mock
 from zipfile import ZipFile
 
+import nbformat
 import numpy as np
 import onnxruntime
 import pytest
 from helpers import ROOT, contents, tiny, trained
+from nbformat.v4 import new_output
 from PIL import Image
 
 from ddpg import Run, UserError, evaluate, load_actor, load_settings, train, write_report
 from ddpg.show.compare import Comparison
+from ddpg.show.notebook import NO_KERNEL
+from ddpg.show.plots import curves
 from ddpg.show.report import zip_hand_in
+from ddpg.support.figures import to_png
+from tools import publish
 
 PPO = {"algorithm": "ppo", "epochs": 1, "batch_size": 500}
 SAC = f"{ROOT}/examples/sac.py:SAC"
@@ -47,6 +53,44 @@ def test_plot_shows_curves_differences_and_scores_on_each_own_task(shell, runs):
     labels = [text.get_text() for text in Comparison([first, second]).plot().legends[0].texts]
     assert labels[0] == "_first (built-in simulator (goal size 12, speed 1))"
     assert "must end in .png" in shell("plot", first.folder, "--out", "p.txt")[2]
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_in_any_script_is_drawn_by_a_font_that_has_it_or_spelt_by_its_codes():
+    borrowed = "\N{MATHEMATICAL SCRIPT CAPITAL A}"  # which Matplotlib has only in STIX
+    unassigned = "\u0378"
+    figure = curves({name: [0.0] for name in (borrowed, unassigned, "é課題")}, "title", None)
+    to_png(figure)
+    labels = [text.get_text() for text in figure.legends[0].texts]
+    assert labels[:2] == [borrowed, r"\u0378"]
+    assert labels[2] in ("é課題", r"é\u8ab2\u984c")
+
+
+def test_a_page_of_a_partly_run_notebook_marks_our_results_and_speaks_of_nothing_missing(shell):
+    notebook = nbformat.read(ROOT / "Continuous_Control.ipynb", as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            shown = {"test": "score 39.5", "train": NO_KERNEL}.get(cell.id)
+            cell.outputs = [new_output("display_data", {"text/markdown": shown})] if shown else []
+    cells = {cell.id: cell for cell in publish.marked_as_ours(notebook).cells}
+    cells["curve"].outputs = [new_output("stream", text="The reader's curve")]
+    nbformat.write(notebook, "partly.ipynb")
+    assert shell("page", "partly.ipynb", "--out", "page.html")[0] == 0
+    page = Path("page.html").read_text()
+    assert "published run, not from yours" in re.search("(?s)reader's curve(.*)score 39.5", page)[1]
+    assert "how close it is" in page
+    assert all(link.startswith("#") for link in re.findall(r'<a [^>]*href="([^"]*)"', page))
+    for missing in ("Controls appear", "The menu has", "drag the goal"):
+        assert missing not in page
+
+
+def test_the_systems_errors_name_the_file_and_no_number(shell, runs):
+    Path("taken").touch()
+    assert shell("page", "gone.ipynb", "--out", "p.html")[2] == (
+        "error: gone.ipynb: No such file or directory\n"
+    )
+    said = shell("report", runs["ppo"].folder, "--out", "taken/in")[2]
+    assert said == "error: The report was not written. taken/in: Not a directory\n"
 
 
 @pytest.mark.slow

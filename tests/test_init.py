@@ -5,10 +5,12 @@ import re
 import shlex
 from pathlib import Path
 
+import nbformat
 import pytest
 from helpers import ROOT
 
-from ddpg.support.starter import is_ours, shipped
+from ddpg.support.starter import is_ours, shipped, starter_files
+from tools import first_cell
 
 NOTEBOOK = "Continuous_Control.ipynb"
 
@@ -76,3 +78,14 @@ def test_a_file_beside_the_notebook_wins_but_does_not_pass_for_ours(tmp_path, mo
     assert shipped(name) == Path(name)
     assert not is_ours(name)
     assert shipped("nowhere.json") == Path("nowhere.json")  # so that an error names it as typed
+
+
+def test_every_notebook_begins_with_the_same_cell_that_installs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert Path(NOTEBOOK) in first_cell.notebooks()
+    for path in first_cell.notebooks():
+        notebook = nbformat.read(path, as_version=4)
+        first_cell.put(notebook)
+        assert notebook == nbformat.read(path, as_version=4), "run: python -m tools.first_cell"
+        assert path in starter_files()
+        assert "pip install ddpg" not in path.read_text()

@@ -1,8 +1,7 @@
 """The package as a newcomer gets it: in a clean environment, far from the checkout."""
 
-import json
 import os
-import shutil
+import re
 import subprocess
 import sys
 import sysconfig
@@ -10,18 +9,23 @@ import zipfile
 from importlib.metadata import PathDistribution, distribution
 from pathlib import Path
 
+import nbformat
 import pytest
 from helpers import ROOT, SHIPPED, copy_project
 from packaging.requirements import Requirement
 
 from ddpg.support.starter import starter_files
+from tools import first_cell
 
 pytestmark = pytest.mark.slow
 VARIABLES = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "JUPYTER_PATH")}
+# With nowhere to fetch from, pip fails if it wants to replace any package.
+NO_INDEX = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
+NOTEBOOK = "Continuous_Control.ipynb"
 
 
-def run(*command, cwd):
-    options = {"cwd": cwd, "env": VARIABLES, "capture_output": True, "text": True}
+def run(*command, cwd, **variables):
+    options = {"cwd": cwd, "env": VARIABLES | variables, "capture_output": True, "text": True}
     done = subprocess.run(list(map(str, command)), **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -65,43 +69,74 @@ def site(venv):
     return next(venv.glob("lib/*/site-packages"))
 
 
-def installed(url, wheel, extras, venv):
-    """The scripts of a new environment. What the wheel says that it needs is linked from here."""
+def environment(venv, wheel, extras=(), *also):
+    """A new environment's Python. It installs `also`; what else it needs is linked from here."""
+    python = venv / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=venv.parent)
-    pip = [sys.executable, "-m", "pip", "--python", venv / "bin" / "python"]
-    run(*pip, "install", "--no-deps", f"ddpg-reacher @ {url}", cwd=venv)
+    if also:
+        run(
+            sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *also, cwd=venv
+        )
+    own = {path.name.partition("-")[0] for path in site(venv).iterdir()}
     (info,) = (p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
-    packages = needed(PathDistribution(info), extras, {})
+    found = {(name,): distribution(name) for name in ["pip", *["notebook"] * bool(extras)]}
+    packages = needed(PathDistribution(info), extras, found)
     for top in {file.parts[0] for package in packages for file in package.files}:
-        if top not in ("..", "__pycache__"):
+        if top.partition("-")[0] not in {"..", "__pycache__", *own}:
             (site(venv) / top).symlink_to(Path(sysconfig.get_path("purelib"), top))
-    for kernel in (ROOT / "unity_reacher").rglob("*.nb[ic]"):  # to spare compiling them again
-        shutil.copy(kernel, site(venv) / kernel.relative_to(ROOT))
-    return venv / "bin" / "ddpg", venv / "bin" / "python"
+    return python
 
 
-def test_from_a_wheel_init_writes_a_notebook_that_runs(wheel, tmp_path):
-    ddpg, python = installed(wheel.as_uri(), wheel, {"notebook"}, tmp_path / "venv")
-    work = tmp_path / "my course"
-    run(ddpg, "init", work, cwd=tmp_path)
-    assert contents(work) == {place: file.read_bytes() for place, file in starter_files().items()}
+def test_alone_beside_ipywidgets_7_the_notebook_installs_the_wheel_and_runs(wheel, tmp_path):
+    colabs = "ipywidgets==7.7.1", "widgetsnbextension==3.6.10", "ipython_genutils"
+    python, work = environment(tmp_path / "venv", wheel, {"notebook"}, *colabs), tmp_path / "a host"
+    work.mkdir()
+    notebook = nbformat.read(ROOT / NOTEBOOK, as_version=4)
+    for cell in notebook.cells:
+        cell.source = re.sub(
+            r"(# )?episodes=(5|10)", "episodes=1, updates_per_step=0.05", cell.source
+        )
+    notebook.cells = [c for c in notebook.cells if not c.id.startswith(("study-", "inline"))]
+    notebook.cells += [nbformat.v4.new_code_cell("assert widgets.widgets.__version__ == '7.7.1'")]
 
-    settings = json.loads((work / "settings.json").read_text())
-    settings["general_params"]["episodes"] = 1
-    (work / "settings.json").write_text(json.dumps(settings))
-    book = work / "Continuous_Control.ipynb"
-    book.write_bytes(book.read_bytes().replace(b"episodes=5", b"episodes=1"))
-    notebook = "import nbclient, nbformat as f; book = f.read('Continuous_Control.ipynb', 4); "
-    run(python, "-c", notebook + "nbclient.execute(book)", cwd=work)
+    def execute(url):
+        first_cell.put(notebook, url)
+        nbformat.write(notebook, work / NOTEBOOK)
+        code = f"import nbclient, nbformat; nbclient.execute(nbformat.read({NOTEBOOK!r}, 4))"
+        run(python, "-c", code, cwd=work, **NO_INDEX)
+
+    with pytest.raises(AssertionError, match=r"RuntimeError.*not installed\. Set URL above"):
+        execute("")
+    execute(wheel.as_uri())
+    assert {path.name for path in work.iterdir()} == {NOTEBOOK, "runs", "hand-in", "hand-in.zip"}
     assert len(list(work.glob("runs/*/checkpoint_actor.pth"))) == 2  # and the subclass's
-    assert len(list(work.glob("runs/*/report/Report.md"))) == 1
+    run(python, "-m", "ddpg", "init", "course", cwd=work)
+    assert contents(work / "course") == {
+        k: file.read_bytes() for k, file in starter_files().items()
+    }
 
 
 def test_from_a_git_url_with_no_extras_commands_and_course_code_run(source, wheel, tmp_path):
     venv = tmp_path / "venv"
-    ddpg, python = installed(f"git+file://localhost{source}", wheel, set(), venv)
+    python, ddpg = environment(venv, wheel), venv / "bin" / "ddpg"
+    url = f"ddpg-reacher @ git+file://localhost{source}"
+    run(python, "-m", "pip", "install", "--no-deps", url, cwd=venv)
     starter = {"starter" / place: file.read_bytes() for place, file in starter_files().items()}
     assert contents(site(venv) / "ddpg") == contents(source / "ddpg") | starter
+    inherited = "module://matplotlib_inline.backend_inline"  # from a kernel that runs `!ddpg`
+    run(
+        ddpg,
+        "train",
+        "--episodes",
+        1,
+        "--updates-per-step",
+        0.01,
+        "--out",
+        "run",
+        cwd=tmp_path,
+        MPLBACKEND=inherited,
+    )
+    assert (tmp_path / "run" / "curve.png").exists()
     run(ddpg, "replay", SHIPPED, "--out", "replay.html", cwd=tmp_path)
     assert "<script" in (tmp_path / "replay.html").read_text()
 

@@ -1,5 +1,6 @@
 """Execute the notebook, and make its run the published one: checkpoints, figures and report."""
 
+import re
 import shutil
 import sys
 from dataclasses import asdict
@@ -13,14 +14,15 @@ from ddpg.runs.run import ABOUT, HISTORY, SCORES, SETTINGS
 from ddpg.runs.saving import CURVE
 from ddpg.runs.scores import solved_at
 from ddpg.runs.weights import ACTOR_FILE, CRITIC_FILE
-from ddpg.show.notebook import without_widgets
+from ddpg.show.notebook import NO_KERNEL, without_widgets
 from ddpg.show.replay import Replay
 from ddpg.support.files import write_atomically, write_json
 
 from . import docs
 
 NOTEBOOK, RESULTS = Path("Continuous_Control.ipynb"), Path("results")
-NO_KERNEL = "*Controls appear here when you run the cell.*"
+OURS = "*This output is from **our** published run, not from yours.*"
+USES_RUN = re.compile(r'(?m)^[^#"\n]*\brun\b')  # in code, not in a comment or a string
 
 
 def execute() -> tuple[nbformat.NotebookNode, Run | None]:
@@ -29,6 +31,14 @@ def execute() -> tuple[nbformat.NotebookNode, Run | None]:
     NotebookClient(notebook, record_timing=False).execute()
     folder = notebook.cells.pop().outputs[0].text.strip()
     return notebook, Run(folder) if folder else None
+
+
+def marked_as_ours(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Each output of the run says so. Running its cell clears that, with the output."""
+    for cell in notebook.cells:
+        if cell.get("outputs") and USES_RUN.search(cell.source):
+            cell.outputs.insert(0, nbformat.v4.new_output("display_data", {"text/markdown": OURS}))
+    return notebook
 
 
 def main() -> None:
@@ -48,7 +58,8 @@ def main() -> None:
     write_atomically(RESULTS / "replay.gif", animation)
     for name in (ACTOR_FILE, CRITIC_FILE):
         write_atomically(Path(name), (run.folder / name).read_bytes())
-    write_atomically(NOTEBOOK, nbformat.writes(without_widgets(notebook, NO_KERNEL)) + "\n")
+    notebook = marked_as_ours(without_widgets(notebook, NO_KERNEL))
+    write_atomically(NOTEBOOK, nbformat.writes(notebook) + "\n")
     docs.main()
     print(f"Published {run.folder}. {run.summary()}\nNoise-free: {test}")
 

@@ -1,5 +1,6 @@
 """An executed notebook, for readers who have no kernel."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from ..errors import UserError
 WIDGET = "application/vnd.jupyter.widget-view+json"
 NEEDS_KERNEL = "ddpg_needs_kernel"  # in the metadata of an output that only speaks of a widget
 MAX_NOTEBOOK_BYTES = 200_000_000
+NO_KERNEL = "*Controls appear here when you run the cell.*"
+LIVE = "live"  # the tag of cells that are about controls, or are nothing else
+RELATIVE_LINK = re.compile(r'<a href="(?!\w+:|#|//)[^"]*"[^>]*>(.*?)</a>', re.DOTALL)
 
 
 def without_widgets(notebook: Any, stand_in: str = "") -> Any:
@@ -25,7 +29,7 @@ def without_widgets(notebook: Any, stand_in: str = "") -> Any:
 
 
 def as_page(path: Path) -> str:
-    """One HTML page, with the pictures and players inside it."""
+    """One HTML page, with the pictures and players inside it, and nothing that needs more."""
     try:
         import nbformat
         from nbconvert import HTMLExporter
@@ -39,8 +43,13 @@ def as_page(path: Path) -> str:
         raise UserError(f"{path} is not a Jupyter notebook") from None
     if not any(cell.get("outputs") for cell in notebook.cells):
         raise UserError(f"{path} has no outputs: run its cells, and save it")
+    notebook.cells = [cell for cell in notebook.cells if LIVE not in cell.metadata.get("tags", ())]
+    for cell in notebook.cells:
+        if outputs := cell.get("outputs"):
+            cell.outputs = [o for o in outputs if o.get("data") != {"text/markdown": NO_KERNEL}]
     exporter = HTMLExporter(
         embed_images=True, exclude_input_prompt=True, exclude_output_prompt=True
     )
     about = {"metadata": {"name": path.stem, "path": str(path.parent)}}
-    return exporter.from_notebook_node(without_widgets(notebook), about)[0]
+    page, _ = exporter.from_notebook_node(without_widgets(notebook), about)
+    return RELATIVE_LINK.sub(r"\1", page)

@@ -3,6 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from unity_reacher.simulator.env import LABELS
 from ..envs.task import Task
 from ..own.edits import check_current
 from ..runs.run import Run
+from ..runs.weights import ACTOR_FILE
 from ..settings.schema import FIELDS, OWN, Settings
+from ..support.starter import is_ours, shipped
 from ..support.tables import escaped, markdown_table
 from ..variants.unused import unused_keys
 
@@ -80,8 +83,24 @@ def differences(**named: Settings) -> Markdown:
 
 def verdict(run: Run | None) -> Markdown:
     """Which run this is, whether it solved its task, and any advice that training gave."""
-    if not run:
-        return Markdown("*Nothing was trained, so there are no curves.*")
+    if not (run and run.history):
+        return Markdown("*Section 3 has trained no whole episode, so there are no curves.*")
     lines = [f"{escaped(run.folder)}: **{escaped(run.summary())}**"]
     lines += [f"**Advice.** {escaped(text)}" for text in run.advice.values()]
     return Markdown("\n\n".join(lines))
+
+
+def checkpoint(settings: Settings) -> Path:
+    """What plays when there is no run: the reader's checkpoint if they have one, or else ours."""
+    general = settings.general_params
+    named = "checkpoint" in general.model_fields_set
+    theirs = named or (general.checkpoint.exists() and not is_ours(general.checkpoint))
+    return general.checkpoint if theirs else shipped(ACTOR_FILE)
+
+
+def whose(actor: Run | Path) -> str:
+    if isinstance(actor, Run):
+        return f"The last actor of {actor.folder}, after episode {len(actor.history)}:"
+    if is_ours(actor):
+        return f"You have no run here, so this is OUR published {actor.name}:"
+    return f"The actor in {actor}:"

@@ -101,7 +101,8 @@ class Document:
 
     def _renewed(self, parts: Mapping[str, str]) -> tuple[str, list[str]]:
         """The text with each part in its old place, and the parts that were not as we left them."""
-        present, ours, altered = set(fingerprints(self.text)), {}, []
+        present, altered = set(fingerprints(self.text)), []
+        ours: dict[str, str] = {}  # from a passage to its part
         for name, new in parts.items():
             earlier = [each[name] for each in reversed(self.editions) if name in each]
             whole = next((each for each in earlier if present.issuperset(each)), None)

@@ -12,7 +12,8 @@ _LAYOUT = re.compile(rf"[\s{re.escape(string.punctuation)}]")
 
 def passages(text: str) -> list[str]:
     """Its paragraphs, tables and bullets, each with the blank lines after it. They join to it."""
-    found, ended = [], True
+    found: list[str] = []
+    ended = True
     for line in text.splitlines(keepends=True):
         if not found or (line.strip() and ended) or line.startswith(("- ", "* ", "+ ")):
             found.append("")
