@@ -137,7 +137,8 @@ def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene
     if not port:
         time.sleep(600)  # it plays by itself
     world = globals()[task](arms)
-    message = runpy.run_path(ROOT / "unity_reacher/builds/messages.py")["classes"]()["UnityMessage"]
+    classes = runpy.run_path(ROOT / "unity_reacher/builds/messages.py")["classes"]()
+    message = classes["UnityMessage"]
     call = grpc.insecure_channel(f"localhost:{port}").unary_unary(
         f"/communicator_objects.UnityToExternal{'Proto' * released}/Exchange",
         message.SerializeToString,
@@ -197,5 +198,7 @@ def run(arms=20, task="Posts", fault="", version="API-4", continuous=True, scene
                 infos[-1]["stacked_vector_observation"][1] = np.nan
         if fault == "reward" and steps in (2, 3):
             infos[-1]["reward"] = np.nan
-        output = {"agentInfos": {BRAIN: {"value": infos}}, "global_done": 0 < scene_steps <= steps}
+        output = classes["UnityRLOutput"](global_done=0 < scene_steps <= steps)
+        for each in infos:
+            output.agentInfos[BRAIN].value.add(**each)
         order = exchange(rl_output=output).rl_input

@@ -188,7 +188,8 @@ def test_a_taken_port_is_avoided_and_only_loopback_is_served(build):
         port = taken.getsockname()[1]
         with UnityEnvironment(build, base_port=port - 2, worker_id=2) as env:
             assert env.port != port
-            served = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+            listing = "net_connections" if psutil.version_info >= (6,) else "connections"
+            served = [c.laddr for c in getattr(psutil.Process(), listing)() if c.status == "LISTEN"]
             hosts = {address.ip for address in served if address.port == env.port}
             assert hosts
             assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}

@@ -27,7 +27,7 @@ COLAB = (  # in August 2026
     "numpy==2.1.3 protobuf==5.29.* scipy==1.16.* torch==2.11.* grpcio matplotlib nbconvert"
 )
 FOR_TESTS = "hypothesis onnxruntime pytest"
-TESTS = "handing_in learners machines replay runs settings simulator unity"
+TESTS = "document handing_in machines plots replay runs settings simulator unity"
 VARIABLES = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -89,7 +89,13 @@ def main() -> None:
     print(f"Installing replaced nothing. The executed notebooks are in {work}", flush=True)
     call(python, "pip", "install", "--quiet", f"{wheel}[onnx]", *pins)
     call(python, "pip", "install", "--quiet", "--no-deps", "unityagents==0.4.0")
-    call(python, "pytest", "-q", *(f"tests/test_{name}.py" for name in TESTS.split()))
+    call(
+        python,
+        "pytest",
+        "-q",
+        "--disable-warnings",
+        *(f"tests/test_{name}.py" for name in TESTS.split()),
+    )
 
 
 if __name__ == "__main__":

@@ -32,8 +32,9 @@ class VectorUnity(VectorEnv):
         real_time: bool = False,
         **goal: float,
     ) -> None:
+        self.closed = True  # if the launch fails, Gymnasium 1.1 has nothing to close
         self.unity = UnityEnvironment(build, seed=seed, no_graphics=not window)
-        self._train_mode = not real_time
+        self.closed, self._train_mode = False, not real_time
         try:
             names = self.unity.external_brain_names
             if len(names) != 1:
