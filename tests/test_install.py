@@ -22,6 +22,9 @@ VARIABLES = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "JUP
 # With nowhere to fetch from, pip fails if it wants to replace any package.
 NO_INDEX = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
 NOTEBOOK = "Continuous_Control.ipynb"
+SPARE_COMPILING = f"""import shutil, unity_reacher
+shutil.copytree({str(ROOT / "unity_reacher")!r}, unity_reacher.__path__[0], dirs_exist_ok=True,
+                ignore=shutil.ignore_patterns("*.py", "*.pyc"))"""
 
 
 def run(*command, cwd, **variables):
@@ -97,6 +100,8 @@ def test_alone_beside_ipywidgets_7_the_notebook_installs_the_wheel_and_runs(whee
             r"(# )?episodes=(5|10)", "episodes=1, updates_per_step=0.05", cell.source
         )
     notebook.cells = [c for c in notebook.cells if not c.id.startswith(("study-", "inline"))]
+    place = [cell.id for cell in notebook.cells].index("imports")
+    notebook.cells.insert(place, nbformat.v4.new_code_cell(SPARE_COMPILING))
     notebook.cells += [nbformat.v4.new_code_cell("assert widgets.widgets.__version__ == '7.7.1'")]
 
     def execute(url):
@@ -123,6 +128,7 @@ def test_from_a_git_url_with_no_extras_commands_and_course_code_run(source, whee
     run(python, "-m", "pip", "install", "--no-deps", url, cwd=venv)
     starter = {"starter" / place: file.read_bytes() for place, file in starter_files().items()}
     assert contents(site(venv) / "ddpg") == contents(source / "ddpg") | starter
+    run(python, "-c", SPARE_COMPILING, cwd=tmp_path)
     inherited = "module://matplotlib_inline.backend_inline"  # from a kernel that runs `!ddpg`
     run(
         ddpg,
