@@ -16,11 +16,11 @@ from unity_reacher.simulator.env import LABELS
 from ..envs.task import Task
 from ..own.edits import check_current
 from ..runs.run import Run
-from ..runs.weights import ACTOR_FILE
 from ..settings.schema import FIELDS, OWN, Settings
-from ..support.starter import is_ours, shipped
+from ..support.starter import is_ours
 from ..support.tables import escaped, markdown_table
 from ..variants.unused import unused_keys
+from .replay.choosing import before_training
 
 
 def source(*functions: Any) -> Markdown:
@@ -92,10 +92,8 @@ def verdict(run: Run | None) -> Markdown:
 
 def checkpoint(settings: Settings) -> Path:
     """What plays when there is no run: the reader's checkpoint if they have one, or else ours."""
-    general = settings.general_params
-    named = "checkpoint" in general.model_fields_set
-    theirs = named or (general.checkpoint.exists() and not is_ours(general.checkpoint))
-    return general.checkpoint if theirs else shipped(ACTOR_FILE)
+    *_, last = before_training(settings).values()
+    return last
 
 
 def whose(actor: Run | Path) -> str:

@@ -39,10 +39,10 @@ def before_training(settings: Settings) -> dict[str, Path]:
     """The checkpoint that a reader named or brought, or else the published run's snapshots."""
     general = settings.general_params
     path, named = general.checkpoint, "checkpoint" in general.model_fields_set
-    if named or (path.exists() and not is_ours(path)):
+    if not named and (is_ours(path) or not path.exists()):  # the settings may be the package's
+        path = shipped(path.name)
+    if named or not is_ours(path) or general.mode == "test":
         return {path.name: path}
-    if general.mode == "test":
-        return {path.name: path if path.exists() else shipped(path.name)}
     return Run(shipped(PUBLISHED)).snapshots
 
 
