@@ -94,6 +94,7 @@ def test_alone_beside_ipywidgets_7_the_notebook_installs_the_wheel_and_runs(whee
     colabs = "ipywidgets==7.7.1", "widgetsnbextension==3.6.10", "ipython_genutils"
     python, work = environment(tmp_path / "venv", wheel, {"notebook"}, *colabs), tmp_path / "a host"
     work.mkdir()
+    (site(tmp_path / "venv") / "unity_reacher").mkdir()  # as uninstalling leaves it, for its cache
     notebook = nbformat.read(ROOT / NOTEBOOK, as_version=4)
     for cell in notebook.cells:
         cell.source = re.sub(

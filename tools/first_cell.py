@@ -19,11 +19,17 @@ from importlib.util import find_spec
 
 URL = "{url}"  # where pip finds this project
 
-if URL and not find_spec("unity_reacher"):  # one of its two packages
+
+def installed() -> bool:
+    found = find_spec("unity_reacher")  # one of its two packages
+    return bool(found and found.origin)
+
+
+if URL and not installed():
     %pip install --quiet "ddpg-reacher[widgets] @ $URL"
     site.main()  # finds what pip has added, so no restart is needed
     invalidate_caches()
-if not find_spec("unity_reacher"):
+if not installed():
     raise RuntimeError(
         "This project is not installed. Set URL above to its repository, as git+https://ADDRESS, "
         "or to a wheel that you have uploaded, as file:///PATH.whl. Then run this cell again."
