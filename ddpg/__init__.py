@@ -11,6 +11,7 @@ _HOMES = {
     "Run": ".runs.run",
     "UnityEnvironment": "unity_reacher",
     "UserError": ".errors",
+    "check": ".own.checks",
     "evaluate": ".evaluation",
     "load_actor": ".checkpoints",
     "load_settings": ".settings.loading",

@@ -11,11 +11,12 @@ from .envs import make_env, task_of
 from .envs.task import Task
 from .errors import UserError
 from .learner import Learner
+from .own.adapter import Adapter
 from .settings.keys import own_keys
 from .settings.loading import changed
 from .settings.schema import OWN, AgentParams, Settings
 from .variants.ppo import PPO
-from .variants.table import NAMES, stock_learner
+from .variants.table import NAMES, learners_defaults, stock_learner
 from .variants.td3 import Smoothed, TwinCritics
 
 
@@ -40,13 +41,9 @@ def resolved(asked: Settings, own: type[Learner] | None, task: Task | None = Non
     settings = changed(asked, **values | {OWN: keys.model_dump(mode="json")})
     if own:
         _check_learner(settings.agent_params, own)
-    if task:
+    if task and not issubclass(kind, Adapter):
         _check_task(settings.agent_params, task)
     return settings
-
-
-def learners_defaults(own: type[Learner]) -> dict[str, Any]:
-    return {k: v for each in own.__mro__[::-1] for k, v in vars(each).get("defaults", {}).items()}
 
 
 def _offered(task: Task, cut: bool) -> dict[str, Any]:

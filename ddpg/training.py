@@ -13,6 +13,7 @@ from .agent import Agent
 from .envs.episodes import PRACTICE_STEPS, TRAINING, Step, discounted, episode_seed, play
 from .errors import UserError, note
 from .learner import Learner
+from .own.adapter import Adapter
 from .own.edits import edits
 from .own.loading import Named, as_named, resolve
 from .own.unheard import heard
@@ -32,14 +33,22 @@ from .variants import fast
 PROBE_EVERY = 50  # steps between checks of the critic against what was earned
 DIVERGED = (
     "Training diverged: a loss or a weight is no longer finite. The checkpoints hold the last good "
-    "weights. Start a new run with a lower actor_lr, critic_lr or reward_scale, or with "
-    "scale_inputs on."
+    "weights."
 )
+LOWER = "Start a new run with a lower actor_lr, critic_lr or reward_scale, or with scale_inputs on."
 
 
 class Diverged(UserError):
-    def __init__(self, message: str = DIVERGED) -> None:
+    def __init__(self, message: str = f"{DIVERGED} {LOWER}") -> None:
         super().__init__(message)
+
+
+def _diverged(learner: Learner) -> Diverged:
+    if not isinstance(learner, Adapter):
+        return Diverged()
+    return Diverged(
+        f"{DIVERGED} `ddpg check` may name the cause, or else lower its learning rates."
+    )
 
 
 def train(
@@ -47,7 +56,8 @@ def train(
 ) -> Generator[Episode, None, None]:
     """Train a new run, or continue an old one, up to `episodes` in all.
 
-    `learner` is your own: a subclass of `Agent`, or "FILE.py:Class".
+    `learner` is your own: a subclass of `Agent`, an agent in the course's shape, a function that
+    builds one, or "FILE.py:Name".
     However it stops, the run's folder keeps the scores and weights of its whole episodes.
     """
     own = resolve(learner)
@@ -65,7 +75,11 @@ def train(
 
 
 def _episodes(run: Run, env: VectorEnv, learner: Learner, recorder: Recorder) -> Iterator[Episode]:
-    settings, advisor, before = run.settings, Advisor(run, learner), len(run.history)
+    settings, advisor, before = (
+        run.settings,
+        Advisor(run, learner, recorder.again),
+        len(run.history),
+    )
     solved = solved_at(run.scores, run.target)
     while not (run.is_done or (solved and settings.trainer_params.stop_when_solved)):
         seen: list[Step] = []
@@ -119,7 +133,7 @@ def train_episode(
     def act(states: np.ndarray) -> np.ndarray:
         actions = learner.act(states)
         if math.isnan(actions.sum()):
-            raise Diverged
+            raise _diverged(learner)
         return actions
 
     def begin(practice: int) -> int:
@@ -150,10 +164,10 @@ def train_episode(
     weights = [*learner.actor.parameters(), *learner.critic.parameters()]
     losses = learner.critic_losses, learner.actor_losses
     if not (math.isfinite(sum(map(sum, losses))) and all(w.isfinite().all() for w in weights)):
-        raise Diverged
+        raise _diverged(learner)
     critic_loss, actor_loss = (float(np.mean(each)) if each else math.nan for each in losses)
     # Probes from the first half only: later returns are cut short by the time limit.
-    returns = discounted(np.array(mean_rewards), settings.agent_params.gamma)[::PROBE_EVERY]
+    returns = discounted(np.array(mean_rewards), learner.params.gamma)[::PROBE_EVERY]
     half = (len(returns) + 1) // 2
     return Episode(
         episode=number,

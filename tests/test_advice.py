@@ -111,3 +111,14 @@ def test_a_slow_start_is_healthy(tmp_path):
     list(train(run))
     assert max(run.scores) < 3
     assert not run.advice
+
+
+@pytest.mark.slow
+def test_a_stuck_run_of_a_readers_code_points_to_the_check(tmp_path):
+    class Idle(Agent):
+        def act(self, states):
+            return self.rng.uniform(-1, 1, (len(states), 4))
+
+    advice = trained(tmp_path, Idle, episodes=10, arms=20, updates_per_step=0.005).advice
+    assert list(advice) == ["no_progress"]
+    assert [text.rpartition(": ")[2] for text in advice.values()] == ["ddpg.check(Idle)"]

@@ -38,8 +38,8 @@ def add_settings(
 
 
 def add_learner(parser: argparse.ArgumentParser, **options: Any) -> None:
-    text = "Your own learner. Its file is run."
-    parser.add_argument("--learner", metavar="FILE.py:Class", help=text, **options)
+    text = "Your own learner or agent, or a function that builds one. Its file is run."
+    parser.add_argument("--learner", metavar="FILE.py:Name", help=text, **options)
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

@@ -21,6 +21,7 @@ from .flags import add_learner, add_settings
 
 COMMANDS = (
     "train",
+    "check",
     "test",
     "replay",
     "play",

@@ -9,6 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..agent import Agent
 from ..envs.episodes import Step
 from ..learner import Learner
+from ..own.adapter import Adapter
+from ..own.loading import how_to_check
 from ..settings.schema import TrainerParams
 from .run import SNAPSHOTS, Run
 
@@ -18,12 +20,16 @@ FAIR_WAIT = 3000  # and steps of each arm
 LASTING = 10_000  # transitions
 SEARCH = 10  # arm-episodes without a reward
 STEADY = 40  # arm-episodes in a mean that is judged to have fallen
+STUCK = 10  # episodes
 RARE = 0.25  # of the updates
 
 
 class Advisor:
-    def __init__(self, run: Run, learner: Learner) -> None:
+    def __init__(self, run: Run, learner: Learner, named: str = "") -> None:
+        """`named` is what the user named the learner by, if they named one."""
         self.run, self.learner, self.params = run, learner, run.settings.agent_params
+        self.named = named or ("ddpg/agent.py:Agent" if run.about.get("edits") else "")
+        self.is_checked = bool(self.named) and isinstance(learner, Agent | Adapter)
         self.pinned: list[float] = []
         self.rewards = np.zeros(2)  # the least and the most for a step
 
@@ -35,7 +41,26 @@ class Advisor:
         self.rewards = np.array([rewards.min(), rewards.max()])
         rules = self.no_update, self.no_reward, self.pinned_actions, self.optimism, self.collapse
         unsaid = (rule for rule in (*rules, self.cut_short) if rule.__name__ not in self.run.advice)
-        return {rule.__name__: text for rule in unsaid if (text := rule())}
+        found = {rule.__name__: text for rule in unsaid if (text := rule())}
+        if not (found or self.run.advice) and (text := self.no_progress()):
+            found = {"no_progress": text}
+        pointer = f" To look for a wrong line: {how_to_check(self.named)}" * self.is_checked
+        return {kind: text + pointer for kind, text in found.items()}
+
+    def _cure(self, text: str) -> str:
+        """Our settings cure nothing in an agent that brings its own."""
+        return "" if isinstance(self.learner, Adapter) else f" {text}"
+
+    def no_progress(self) -> str | None:
+        """A reader's own code, and a score that stays where it began."""
+        scores, target = self.run.scores, self.run.target
+        if not self.is_checked or target is None or len(scores) < STUCK:
+            return None
+        if not self._played_enough() or max(scores) > scores[0] + (target - scores[0]) / 10:
+            return None
+        return (
+            f"No score has passed {max(scores):.3g} in {len(scores)} episodes. It may only be slow."
+        )
 
     def no_update(self) -> str | None:
         history, p, learner = self.run.history, self.params, self.learner
@@ -79,8 +104,8 @@ class Advisor:
         cure = "more arms" if self.run.settings.env_params.gym_id else "a larger goal_size"
         return (
             f"No reward has been found in {len(history)} episodes, so there is nothing to learn "
-            f"from. Explore more (noise, noise_sigma, warmup_steps), or try {cure}."
-        )
+            "from."
+        ) + self._cure(f"Explore more (noise, noise_sigma, warmup_steps), or try {cure}.")
 
     def pinned_actions(self) -> str | None:
         count = self._lasting()
@@ -92,14 +117,16 @@ class Advisor:
             return None
         return (
             f"{self.pinned[-1]:.0%} of the actor's actions are pinned at their limits, where tanh "
-            f"has no slope to learn by. Raise tanh_penalty ({self.params.tanh_penalty:g}), or "
+            "has no slope to learn by."
+        ) + self._cure(
+            f"Raise tanh_penalty ({self.params.tanh_penalty:g}), or "
             f"lower actor_lr ({self.params.actor_lr:g})."
         )
 
     def optimism(self) -> str | None:
         """The critic's excess is over half of all that could be earned, and is not shrinking."""
         history, p = self.run.history, self.params
-        possible = np.ptp(self.rewards) / (1 - p.gamma)
+        possible = np.ptp(self.rewards) / max(1 - self.learner.params.gamma, 1e-6)
         count = self._lasting()
         excess = [episode.estimate - episode.earned for episode in history[-count:]]
         if len(excess) < count or excess[-1] < excess[0] or not min(excess) > possible / 2 > 0:
@@ -107,9 +134,8 @@ class Advisor:
         cure = "" if p.twin_critics or p.algorithm == "ppo" else ", or set twin_critics"
         return (
             f"The critic expects {history[-1].estimate:.3g} where {history[-1].earned:.3g} was "
-            f"earned, so the actor climbs its errors. Lower gamma ({p.gamma:g}) or tau ({p.tau:g})"
-            f"{cure}."
-        )
+            "earned, so the actor climbs its errors."
+        ) + self._cure(f"Lower gamma ({p.gamma:g}) or tau ({p.tau:g}){cure}.")
 
     def collapse(self) -> str | None:
         scores = self.run.scores
@@ -117,8 +143,9 @@ class Advisor:
             return None
         return (
             f"The score has fallen from {fall[0]:.3g} to {fall[1]:.3g}. The best weights, of "
-            f"episode {np.argmax(scores) + 1}, are in {SNAPSHOTS['best']}. Against a collapse, "
-            "lower actor_lr and critic_lr, or lr_decay, or raise buffer_size."
+            f"episode {np.argmax(scores) + 1}, are in {SNAPSHOTS['best']}."
+        ) + self._cure(
+            "Against a collapse, lower actor_lr and critic_lr, or lr_decay, or raise buffer_size."
         )
 
     def cut_short(self) -> str | None:

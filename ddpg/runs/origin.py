@@ -4,8 +4,10 @@ from typing import Any
 
 from ..errors import UserError, as_typed, in_notebook
 from ..learner import Learner
+from ..own.adapter import Adapter
 from ..own.edits import edits
-from ..own.loading import digest_of, how_to_name, source_of
+from ..own.importing import source_of
+from ..own.loading import digest_of, how_to_name
 from ..settings.schema import MAX_EPISODES, OWN, AgentParams
 from ..variants.table import NAMES, stock_learner
 from ..variants.unused import unused_keys
@@ -30,6 +32,7 @@ def describe(
             "file": source.file.name if source else None,
             "about": " ".join((own.__doc__ or "").split())[:1000],
             "base": next((name for kind, name in NAMES.items() if issubclass(own, kind)), None),
+            **(learner.described() if isinstance(learner, Adapter) else {}),
         },
         "edits": changes,
         "networks": {role: str(net)[:20_000] for role, net in learner.saved_networks().items()},
@@ -48,7 +51,8 @@ def settings_used(run: Run) -> dict[str, Any]:
     general = run.settings.general_params
     idle |= {"episodes"} if general.episodes == MAX_EPISODES else set()
     values = run.settings.record()
-    return {key: v for key, v in values.items() if key not in idle} | values.get(OWN, {})
+    theirs = {key: v for key, v in (run.own_hyperparameters or {}).items() if v is not None}
+    return {key: v for key, v in values.items() if key not in idle} | theirs | values.get(OWN, {})
 
 
 def stock_name(params: AgentParams) -> str:

@@ -6,6 +6,7 @@ from ..envs import trust
 from ..envs.task import Task
 from ..errors import UserError, as_typed, note
 from ..learner import Learner
+from ..own.adapter import RESUME, Adapter
 from ..own.edits import check_current, edits
 from ..own.unheard import heard
 from ..settings.loading import changed
@@ -56,6 +57,9 @@ def new_learner(
         notes.append(start_from(source, learner))
     if run.is_new:
         notes += _asked_in_vain(run.settings, unused, unsure)
+    if isinstance(learner, Adapter):
+        resumed = f"Resumed after episode {len(run.history)}. {RESUME}"
+        notes += [resumed] if run.history else learner.notes()
     return learner, facts, notes
 
 

@@ -21,7 +21,7 @@ from ..envs.episodes import PRACTICE_STEPS
 from ..envs.task import Offers
 from ..errors import UserError, as_typed, in_notebook, note
 from ..settings.loading import changed, read_stored, stored
-from ..settings.schema import MAX_EPISODES, OWN, Settings
+from ..settings.schema import MAX_EPISODES, OWN, SECTIONS, EnvParams, Settings
 from ..support.files import PARTIAL, read_json, write_json
 from . import format_1
 from .scores import Episode, read_history, verdict
@@ -104,6 +104,9 @@ class Run:
         if (out := asked.get("out")) and out.resolve() != self.folder.resolve():
             note(f"A resumed run stays in {self.folder}, so out is not used.")
         changes = {k: v for k, v in asked.items() if v != own[k] and k not in _NOT_OF_THE_RUN}
+        if idle := sorted(changes.keys() & _not_its_own(self.about)):
+            note(f"These settings have no effect on this run: {', '.join(idle)}.")
+            changes = {key: value for key, value in changes.items() if key not in idle}
         moved = {k for k in ("unity", "start_from") if _same_name(changes.get(k), own[k])}
         if fixed := [key for key in changes if key not in (*FREE_KEYS, *moved)]:
             raise UserError(
@@ -153,6 +156,11 @@ class Run:
     def advice(self) -> dict[str, str]:
         """What training has said of why this run is stuck, by its kind."""
         return self.about.get("advice", {})
+
+    @property
+    def own_hyperparameters(self) -> dict[str, float | None] | None:
+        """Those of a reader's agent that obeys none of ours. One that could not be read is None."""
+        return (self.about.get("learner") or {}).get("hyperparameters")
 
     def summary(self) -> str:
         return f"{verdict(self.scores, self.target)}. Environment: {self.environment}."
@@ -255,12 +263,19 @@ class Run:
         portable = self.settings.portable()
         about = {"format": FORMAT, "environment": self.environment} | self.about | facts
         about.setdefault("first_format", about["format"])
-        about |= {"format": FORMAT, "settings": portable.record()}
+        idle = _not_its_own(about)
+        kept = {key: value for key, value in portable.record().items() if key not in idle}
+        about |= {"format": FORMAT, "settings": kept}
         rewrite = about["settings"] != self.about.get("settings")
         write_json(self.folder / ABOUT, about)
         self.about, self.is_new = about, False
         if rewrite or not (self.folder / SETTINGS).exists():
-            write_json(self.folder / SETTINGS, portable.model_dump(mode="json"))
+            write_json(self.folder / SETTINGS, self.settings_file())
+
+    def settings_file(self) -> dict[str, Any]:
+        """Its settings, by section, as a file holds them."""
+        idle = dict.fromkeys(SECTIONS, _not_its_own(self.about))
+        return self.settings.portable().model_dump(mode="json", exclude=idle)
 
     def _make_fresh_folder(self) -> None:
         name = self.folder.name
@@ -291,6 +306,12 @@ def is_run(folder: Path) -> bool:
 
 def _is_ours(about: dict[str, Any]) -> bool:
     return type(about.get("format")) is int and "environment" in about
+
+
+def _not_its_own(about: dict[str, Any]) -> set[str]:
+    """An agent with hyperparameters of its own is stored without ours, which would pass for its."""
+    has_own = "hyperparameters" in (about.get("learner") or {})
+    return {*about["unused"]} - {*EnvParams.model_fields, "stop_when_solved"} if has_own else set()
 
 
 def _same_name(path: Path | None, other: Path | None) -> bool:

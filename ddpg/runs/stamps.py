@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ..learner import Learner
+from ..own.adapter import evaluating
 from ..support.seeding import seeded
 
 FORMAT = 3
@@ -66,7 +67,8 @@ def answers(learner: Learner, stamp: Mapping[str, Any]) -> Tensor:
     states, actions = stamp["states"].to(learner.device), stamp["actions"].to(learner.device)
     with seeded(0):
         if stamp["role"] == "actor":
-            return learner.saved_networks()["actor"](states).cpu()
+            with evaluating(actor := learner.saved_networks()["actor"]):
+                return actor(states).cpu()
         return learner.value(states, actions).cpu()
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ..agent import Agent
 from ..errors import UserError
 from ..learner import Learner
+from ..own.adapter import Adapter
 from ..variants.td3 import Twins
 from . import stamps
 from .tensors import load_checkpoint
@@ -26,7 +27,11 @@ def start_from(source: Path, learner: Learner) -> str:
     return (
         f"Starting from {actor}"
         + (f" and {critic.name}." if critic else ". No critic lies beside it: a new one learns.")
-        + ("" if ours else f" They are taken to use activation={learner.params.activation!r}.")
+        + (
+            ""
+            if ours or isinstance(learner, Adapter)
+            else f" They are taken to use activation={learner.params.activation!r}."
+        )
     )
 
 
@@ -46,6 +51,8 @@ def load_weights(actor: Path, learner: Learner) -> bool:
     if isinstance(learner, Agent):
         learner.target_actor.load_state_dict(learner.actor.state_dict())
         learner.target_critic.load_state_dict(learner.critic.state_dict())
+    if isinstance(learner, Adapter):
+        learner.copy_to_targets()
     return ours
 
 
@@ -93,6 +100,8 @@ def _renamed(theirs: Mapping[str, Tensor], network: nn.Module) -> dict[str, Tens
 
 
 def _hint(role: str, stamp: dict[str, Any] | None, learner: Learner) -> str:
+    if isinstance(learner, Adapter):
+        return f"The code of {type(learner).__name__} shapes it."
     keys = [f"{role}_layers", *DESIGN, *["action_layer"] * (role == "critic")]
     theirs = (stamp or {}).get("settings", {})
     ours = {key: getattr(learner.params, key) for key in keys}

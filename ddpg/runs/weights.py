@@ -9,6 +9,7 @@ from unity_reacher.paths import user_path
 from ..envs.task import Offers, Task
 from ..errors import UserError, note
 from ..learner import Learner
+from ..own.adapter import Adapter
 from ..own.edits import edits
 from ..own.loading import NAMED, digest_of, how_to_name
 from ..settings.loading import stored
@@ -61,7 +62,8 @@ def rebuilt(path: Path, weights: Any, stamp: dict[str, Any], own: type[Learner] 
 def _candidates(stamp: dict[str, Any], own: type[Learner] | None) -> Iterator[Learner]:
     settings = stored(stamp["settings"] | {"device": "cpu"})
     state_size, action_size = stamp["sizes"]
-    task = Task(stamp["environment"], state_size, action_size, 1, Offers(**stamp["offers"]))
+    arms = (stamp["learner"] or {}).get("arms", 1)  # a reader's agent may work with no other number
+    task = Task(stamp["environment"], state_size, action_size, arms, Offers(**stamp["offers"]))
     params = settings.agent_params
     check_memory({LAYERS: numbers_held(params, task)[LAYERS] // 4})
     if not own:
@@ -70,6 +72,9 @@ def _candidates(stamp: dict[str, Any], own: type[Learner] | None) -> Iterator[Le
     if own or stamp["edits"]:
         with seeded(0):
             built = (own or stock_learner(params))(settings, task)
+        if isinstance(built, Adapter):  # its own code may have chosen a GPU
+            built.actor.cpu(), built.critic.cpu()
+            built.device = "cpu"
         yield built
 
 

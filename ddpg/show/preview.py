@@ -4,6 +4,7 @@ from IPython.display import Markdown
 
 from ..agent import Agent
 from ..noise import GaussianNoise, OUNoise
+from ..own.adapter import Adapter
 from ..own.edits import edits
 from ..own.loading import Named, resolve
 from ..resolving import opened
@@ -17,6 +18,7 @@ from ..variants.fast import why_not
 from ..variants.noises import ParameterNoise
 from ..variants.table import make_learner, options
 from .plots import noise_traces
+from .report.sections import own_hyperparameters
 from .text import differences, source
 
 
@@ -48,12 +50,16 @@ class Preview:
                 and not why_not(self.agent, edits())
             ),
             "It is not built on DDPG, so it has none of the noise, replay and targets of section 2."
-            * (not isinstance(self.agent, Agent)),
+            * (not isinstance(self.agent, Agent | Adapter)),
+            "It is your own code that trains, by its own hyperparameters, and not section 2's."
+            * isinstance(self.agent, Adapter),
         ]
         return " ".join(filter(None, sentences))
 
     def noise(self) -> Plot | Markdown:
         """The learner's noise beside that of `classic`, or else how it explores."""
+        if isinstance(self.agent, Adapter):
+            return Markdown("*Your agent brings its own noise: `ddpg.check(LEARNER)` measures it.*")
         noise = getattr(self.agent, "noise", None)
         if isinstance(noise, ParameterNoise):
             return Markdown("*Your noise is on the actor's weights, so it has no trace to draw.*")
@@ -71,6 +77,8 @@ class Preview:
         kinds: list[object] = [
             kind for kind in type(self.agent).__mro__ if kind not in Agent.__mro__
         ]
+        if isinstance(self.agent, Adapter):
+            kinds = [type(self.agent).maker]
         if isinstance(self.agent, Agent):
             kinds += options(self.settings.agent_params)
         if not kinds:
@@ -79,6 +87,8 @@ class Preview:
         return Markdown(f"Your settings {how}:\n\n{source(*kinds).data}")
 
     def recipe(self) -> Markdown:
+        if isinstance(self.agent, Adapter):
+            return Markdown(own_hyperparameters(self.agent.described()))
         return differences(classic=load_settings(preset="classic"), yours=self.settings)
 
 

@@ -11,7 +11,8 @@ from unity_reacher.paths import user_path
 from ..errors import UserError
 from ..learner import Learner
 from ..own.edits import check_current, edits
-from ..own.loading import Source, load, read_source, resolve
+from ..own.importing import Source, load, read_source
+from ..own.loading import resolve
 from ..resolving import learners_defaults, resolved
 from ..runs.run import ABOUT, FORMAT, is_run
 from ..settings import released

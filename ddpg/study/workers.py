@@ -24,7 +24,8 @@ from ..errors import UserError, described, muted, note
 from ..evaluation import evaluate
 from ..learner import Learner
 from ..own.edits import edits
-from ..own.loading import arose_in_own_code, load, resolve
+from ..own.importing import load
+from ..own.loading import arose_in_own_code, resolve
 from ..runs.run import RESUME, Run, is_run
 from ..settings.loading import changed, load_settings
 from ..support.files import write_atomically, write_json
@@ -113,7 +114,7 @@ def carry_out_elsewhere(job: Job) -> tuple[dict[str, bytes], str | None]:
         if source:
             for name, text in source.texts.items():
                 write_atomically(code / name, text)
-            source = source._replace(file=code / source.file.name)
+            source = source._replace(file=code / source.path)
         _, error = carry_out(replace(job, folder=folder, learner=source))
         paths = [path for path in folder.rglob("[!.]*") if path.is_file() and not error]
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}, error

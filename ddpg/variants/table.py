@@ -1,6 +1,7 @@
 """The learner that the settings ask for: a class, and the options that are added to it."""
 
 from collections.abc import Callable
+from typing import Any
 
 from ..agent import Agent
 from ..envs.task import Task
@@ -37,6 +38,10 @@ def stock_learner(params: AgentParams) -> type[Learner]:
 def own_classes(kind: type) -> list[type]:
     """The classes among a learner's ancestors that the reader wrote."""
     return [c for c in kind.__mro__ if issubclass(c, Learner) and c not in (*NAMES, Learner)]
+
+
+def learners_defaults(own: type[Learner]) -> dict[str, Any]:
+    return {k: v for each in own.__mro__[::-1] for k, v in vars(each).get("defaults", {}).items()}
 
 
 def options(p: AgentParams) -> list[Option]:

@@ -1,5 +1,6 @@
 """What the course asks to be handed in, for one run: a report, pictures and two checkpoints."""
 
+import json
 import os
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def write_report(run: Run | str | Path, out: str | Path, learner: Named = None) 
 def _contents(run: Run, learner: Named) -> tuple[dict[str, str], dict[str, bytes]]:
     """The parts of the text, and the files beside it."""
     files = {name: _read(run.folder / name) for name in (ACTOR_FILE, CRITIC_FILE)}
-    files[SETTINGS] = (run.settings.portable().model_dump_json(indent=2) + "\n").encode()
+    files[SETTINGS] = (json.dumps(run.settings_file(), indent=2) + "\n").encode()
     files["curve.png"] = to_png(score_curve(run))
     files["losses.png"] = to_png(diagnostics(run))
     actor, env = load_actor(run.checkpoint, learner=learner), run.settings.env_params

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from typing import Any
 
 from ...evaluation import Evaluation
 from ...runs.origin import learner_name, settings_used
@@ -19,6 +20,17 @@ NOISES = {
     "parameter": "It explores by noise on the actor's weights.",
     "none": "No noise is added to its actions.",
 }
+OWN_MEANINGS = {
+    "gamma": "Discount per step.",
+    "tau": "How far the targets move each time that they move.",
+    "actor_lr": "The actor's learning rate, at the start.",
+    "critic_lr": "The critic's learning rate, at the start.",
+    "weight_decay": "Weight decay in the critic's optimizer.",
+    "batch_size": "Transitions in an update.",
+    "buffer_size": "Entries kept for replay.",
+    "n_step": "Real rewards in a target before the critic's.",
+    "reward_scale": "Multiplies rewards for learning only.",
+}
 
 
 def result(run: Run, test: Evaluation | str, has_replay: bool) -> str:
@@ -35,11 +47,13 @@ def result(run: Run, test: Evaluation | str, has_replay: bool) -> str:
     if isinstance(test, str):
         lines.append(f"The last actor could not be tested without noise: {escaped(test)}")
     else:
-        lines.append(f"The last actor, without noise, on fresh episodes: {escaped(repr(test))}.")
+        score, *remarks = map(escaped, repr(test).splitlines())
+        lines += [f"The last actor, without noise, on fresh episodes: {score}.", *remarks]
     if source := run.settings.trainer_params.start_from:
         lines.append(
             f"It did not start from scratch, but from the weights in {escaped(source.name)}."
         )
+    lines += [escaped(text) for text in run.about.get("notes", []) if text.startswith("Resumed")]
     lines += [f"Training advised: {escaped(text)}" for text in run.advice.values()]
     pictures = ["![The score of each episode](curve.png)", "![The losses](losses.png)"]
     pictures += ["![The last actor](replay.gif)"] * has_replay
@@ -52,7 +66,8 @@ def algorithm(run: Run) -> str:
     if own:
         place = f" in {escaped(own['file'])}" if own["file"] else ""
         base = f", which builds on {own['base']}" if own["base"] else ""
-        parts.append(f"The learner is the class **{escaped(own['name'])}**{place}{base}.")
+        kind = "the class" if run.own_hyperparameters is None else "the agent"
+        parts.append(f"The learner is {kind} **{escaped(own['name'])}**{place}{base}.")
         parts += [f"Its own description: {escaped(own['about'])}"] * bool(own["about"])
     else:
         parts.append(f"The learner is **{learner_name(run)}**.")
@@ -139,16 +154,35 @@ def networks(run: Run) -> str:
 
 def hyperparameters(run: Run) -> str:
     """Those that had an effect. An option that is off is left out."""
+    theirs = run.own_hyperparameters or {}
     rows = [
         (key, json.dumps(value), _meaning(key))
         for key, value in settings_used(run).items()
-        if key not in ("unity", "start_from", "algorithm") and not _is_off(key, value)
+        if key not in ("unity", "start_from", "algorithm", *theirs) and not _is_off(key, value)
     ]
+    if theirs:
+        given = markdown_table(("setting", "value", "meaning"), rows)
+        return f"{own_hyperparameters(run.about['learner'])}\n\nThe run gave it these:\n\n{given}"
     header, unsure = ("setting", "value", "meaning"), run.about.get("unsure", ())
     parts = [markdown_table(header, [row for row in rows if row[0] not in unsure])]
     if offered := [row for row in rows if row[0] in unsure]:
         parts += ["These were given too, and count only where its code reads them:"]
         parts += [markdown_table(header, offered)]
+    return "\n\n".join(parts)
+
+
+def own_hyperparameters(described: dict[str, Any]) -> str:
+    """Of a reader's agent that obeys none of our settings."""
+    measured, numbers = described["hyperparameters"], described["numbers"]
+    rows = [(k, "" if v is None else f"{v:.10g}", OWN_MEANINGS[k]) for k, v in measured.items()]
+    blanks = " A blank could not be read: fill it in." * (None in measured.values())
+    parts = [
+        f"The agent brings its own. These were measured on it as it made a few updates.{blanks}",
+        markdown_table(("hyperparameter", "value", "meaning"), rows),
+    ]
+    if numbers:
+        listed = ", ".join(f"{name} = {value:.10g}" for name, value in numbers.items())
+        parts.append(f"Its code held these numbers when it was built: {escaped(listed)}.")
     return "\n\n".join(parts)
 
 
