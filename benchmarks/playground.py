@@ -12,6 +12,9 @@ from unity_reacher.simulator.env import STEPS_PER_SECOND
 
 CELL = "import ddpg\nfrom ddpg.show import widgets\nwidgets.playground(ddpg.load_settings())"
 SECONDS = 20
+# Without a GPU, painting would limit the frames, and hide any wait for an answer.
+NO_PAINT = """for (const name of ["clear", "drawElements", "drawElementsInstanced"])
+  WebGL2RenderingContext.prototype[name] = () => {};"""
 # The time of each frame, and the step that it showed.
 WATCH = """(status, seconds) => new Promise((done) => {
   const seen = [];
@@ -33,6 +36,7 @@ if __name__ == "__main__":
         )
         page = browser.new_page(viewport={"width": 800, "height": 800}, device_scale_factor=0.25)
         page.set_default_timeout(120_000)
+        page.add_init_script(NO_PAINT)
         page.goto(lab.notebook)
         page.get_by_text("| Idle").wait_for()
         page.locator(".jp-Cell .cm-content").press("Control+Enter")

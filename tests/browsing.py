@@ -10,7 +10,10 @@ from PIL import Image
 from playwright.sync_api import expect
 
 UNTRAINED = ROOT / "tests" / "format_1" / "default" / "snapshots" / "untrained.pth"
-SLOW_START = "[anywidget] Failed to initialize"  # which it says in any busy browser
+NOT_OURS = (
+    "[anywidget] Failed to initialize",  # in any busy browser
+    "reading 'Queue'",  # ipywidgets 7 looks for an older MathJax
+)
 expect.set_options(timeout=60_000)
 
 
@@ -21,12 +24,13 @@ def tab(browser, allowed=(), **options):
     page, faults = browser.new_page(**small | options), []
     local = ("file:", "data:", "blob:", *allowed)
     page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-    page.on("pageerror", lambda error: faults.append(error))
+    page.on("pageerror", lambda error: faults.append(f"{error} {error.stack}"))
     try:
         yield page
     finally:
         page.close()
-    assert not [fault for fault in faults if SLOW_START not in str(fault)]
+    faults = [fault for fault in faults if not any(each in fault for each in NOT_OURS)]
+    assert not faults, faults
 
 
 def picture(page, part=".view", frame=None):

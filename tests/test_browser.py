@@ -171,6 +171,18 @@ class Placed(Playground):
         return super().advance(move if move.state else move.model_copy(update={"goal": (7.9, -1)}))
 
 
+def test_a_finger_drags_the_goal_up_the_screen_and_does_not_scroll(browser):
+    server = Server(Placed(UNTRAINED, goal_speed=0, goal_size=12))
+    with tab(browser, [server.address], **PHONE) as page:
+        page.goto(server.address)
+        assert distances(page)[0] == 8
+        box = page.locator("#scene").bounding_box()
+        x, y = 0.85 * box["width"], box["y"] + 0.3 * box["height"]
+        swipe(page, (x, y), (x, y - 110))
+        wait_for(lambda: distances(page)[0] > 10, 20)
+    server.stop()
+
+
 def test_the_playground_follows_drags_clicks_and_keys(browser):
     server = Server(Placed({"shipped": SHIPPED, "untrained": UNTRAINED}, goal_speed=0))
     with tab(browser, [server.address], viewport={"width": 720, "height": 560}) as page:

@@ -270,8 +270,6 @@ class Stage {
   // `posesOf` holds, for each view, the pose of each of its arms.
   draw(posesOf, goalSize) {
     const { renderer, scene } = this, canvas = renderer.domElement.getBoundingClientRect();
-    scene.fog.near = this.camera.position.distanceTo(this.target) - 5;
-    scene.fog.far = scene.fog.near + 45 + 1.6 * this.reach;
     const far = this.arms > 1 && this.angle[2] > 0.6; // a phone draws a field of coarse balls faster
     for (const name of ["joint", "hand", "goal", "lit"]) this.parts[name].geometry = BALLS[Number(far)];
     renderer.setScissorTest(false);
@@ -285,6 +283,8 @@ class Stage {
       renderer.setViewport(left - canvas.left, canvas.bottom - bottom, width, height);
       renderer.setScissor(left - canvas.left, canvas.bottom - bottom, width, height);
       if (this.following) this.aim(this.eyes[index], posesOf[index][0], goalSize);
+      scene.fog.near = this.eyes[index].position.distanceTo(this.target) - 5;
+      scene.fog.far = scene.fog.near + 45 + 1.6 * this.reach;
       renderer.render(scene, this.eyes[index]);
     });
     this.stale = false;
