@@ -371,7 +371,9 @@ def test_other_formats_are_called_what_they_are(tmp_path):
     np.savez(tmp_path / "arrays.npz", weight=STATES)
     with ZipFile(tmp_path / "submission.zip", "w") as archive:
         archive.write(SHIPPED, "project/actor.pth")
+    torch.save(nn.Linear(33, 4).state_dict(), tmp_path / "new.pth", pickle_protocol=4)
     for name, words in {
+        "new.pth": "pickle protocol 4",
         "script.pt": "TorchScript.*state_dict",
         "arrays.npz": "NumPy arrays.*state_dict",
         "submission.zip": "unpack it first",

@@ -131,6 +131,10 @@ def _refusal(path: Path, torchs_words: str) -> UserError:
             f"{path} has a pickled model or a layer's class in it, and is in the legacy format of "
             f"torch before 1.6, in which that cannot be read without running code. {CURE}"
         )
+    if "operand 149" in torchs_words:
+        return UserError(
+            f"{path} has pickle protocol 4 or 5, which torch cannot read safely. {CURE}"
+        )
     named = re.search(r"GLOBAL (\S+)", torchs_words)
     error = HoldsCode(
         f"{path} is a pickled Python object"
