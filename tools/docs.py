@@ -12,7 +12,7 @@ from ddpg.agent import Agent
 from ddpg.envs.task import OFFERS, Task
 from ddpg.runs.scores import WINDOW, first_at, solved_at, verdict
 from ddpg.settings.loading import allowed
-from ddpg.settings.presets import PRESETS
+from ddpg.settings.presets import GENERAL, GENERAL_PPO, PRESETS
 from ddpg.settings.schema import SECTIONS, Settings
 from ddpg.study import Results
 from ddpg.support.files import read_json, write_atomically
@@ -22,8 +22,8 @@ PUBLISHED = Path("results/published")
 BLOCK = re.compile(r"(<!-- (?!end)([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 HYPERPARAMETERS = {  # with the reason for each departure from classic
     "gamma": "The goal is a few steps away. A short horizon is quicker to learn.",
-    "tau": "Value moves back one step each time that the targets catch up.",
-    "actor_lr": "Learning is bound by updates, not by data.",
+    "tau": "Quick targets pass news of a reward back to earlier states sooner.",
+    "actor_lr": "Twenty arms give plenty of data, so larger steps are safe.",
     "critic_lr": "The same.",
     "lr_decay": "Small late steps settle the policy.",
     "lr_floor": "The decay stops here.",
@@ -38,8 +38,8 @@ HYPERPARAMETERS = {  # with the reason for each departure from classic
     "reward_scale": "Larger values outweigh the penalty before tanh.",
     "tanh_penalty": "A saturated actor gets no gradient.",
     "actor_every": "A cheaper update, at no clear cost in score.",
-    "late_updates": "After episode late_after, a few updates hold the score.",
-    "late_after": "",
+    "late_updates": "Once an episode scores rest_at, a few updates hold the score.",
+    "rest_at": "",
     "updates_per_step": "",
     "batch_size": "",
     "n_step": "",
@@ -133,8 +133,14 @@ def presets() -> str:
     return markdown_table(("preset", "changes to the defaults"), rows)
 
 
+def general() -> str:
+    keys = dict.fromkeys([*GENERAL, *GENERAL_PPO])
+    rows = [(k, *(json.dumps(r[k]) if k in r else "" for r in (GENERAL, GENERAL_PPO))) for k in keys]
+    return markdown_table(("key", "DDPG", "PPO"), rows)
+
+
 def refreshed() -> dict[Path, str]:
-    makers: list[Any] = [result, hyperparameters, architectures, study, seeds, settings, presets]
+    makers: list[Any] = [result, hyperparameters, architectures, study, seeds, settings, presets, general]
 
     def fill(match: re.Match[str]) -> str:
         name, *arguments = match[2].split()
