@@ -13,7 +13,7 @@ from ddpg.support.machine import one_thread
 
 from .textbook import noise_free
 
-BUDGETS = {"Pendulum-v1": 40_000, "Reacher-v5": 100_000, "Hopper-v5": 100_000}
+BUDGETS = {"Pendulum-v1": 40_000, "Reacher-v5": 100_000, "Hopper-v5": 50_000}
 SEEDS = 0, 1, 2
 
 
@@ -23,11 +23,12 @@ def ours(task: str, seed: int) -> float:
 
 @one_thread()
 def theirs(task: str, seed: int) -> float:
-    """Its DDPG as it comes, with the noise that it needs and our warm-up, tested as ours is."""
+    """Its DDPG with our widths, noise and warm-up, and its own defaults for the rest."""
     env = gymnasium.make(task)
     size = env.action_space.shape
     noise = NormalActionNoise(np.zeros(size), np.full(size, 0.1))
     options = {"action_noise": noise, "learning_starts": 1000, "seed": seed, "device": "cpu"}
+    options["policy_kwargs"] = {"net_arch": [256, 128]}
     policy = stable_baselines3.DDPG("MlpPolicy", env, **options).learn(BUDGETS[task]).policy
 
     def act(states: np.ndarray) -> np.ndarray:
