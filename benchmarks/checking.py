@@ -1,6 +1,7 @@
-"""`ddpg check` on the whole catalogue: the bugs that it names, and the variations that it spares."""
+"""`ddpg check` on the whole catalogue: the bugs named, and the variations spared."""
 
 import argparse
+import statistics
 import tempfile
 import time
 import warnings
@@ -43,6 +44,4 @@ if __name__ == "__main__":
         rows.append([shape, *(sum(each[key] for each in found) for key in found[0])])
     rows.append(["all", *map(sum, list(zip(*rows, strict=True))[1:])])
     print(markdown_table(["shape", *found[0]], rows))
-    print(
-        f"CPU seconds for one: median {sorted(seconds)[len(seconds) // 2]:.1f}, most {max(seconds):.1f}"
-    )
+    print(f"CPU seconds for one: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")

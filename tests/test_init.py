@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 from ddpg.support.starter import is_ours, shipped, starter_files
-from tools import first_cell
+from tools import exercises, first_cell
 
 NOTEBOOK = "Continuous_Control.ipynb"
 
@@ -82,10 +82,12 @@ def test_a_file_beside_the_notebook_wins_but_does_not_pass_for_ours(tmp_path, mo
 
 def test_every_notebook_begins_with_the_same_cell_that_installs(monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert Path(NOTEBOOK) in first_cell.notebooks()
-    for path in first_cell.notebooks():
+    assert [path for path in starter_files() if path.suffix == ".ipynb"] == [
+        Path(NOTEBOOK),
+        exercises.STUDENTS,
+    ]
+    for path in [*first_cell.notebooks(), exercises.STUDENTS]:
         notebook = nbformat.read(path, as_version=4)
         first_cell.put(notebook)
         assert notebook == nbformat.read(path, as_version=4), "run: python -m tools.first_cell"
-        assert path in starter_files()
         assert "pip install ddpg" not in path.read_text()

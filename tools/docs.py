@@ -135,12 +135,23 @@ def presets() -> str:
 
 def general() -> str:
     keys = dict.fromkeys([*GENERAL, *GENERAL_PPO])
-    rows = [(k, *(json.dumps(r[k]) if k in r else "" for r in (GENERAL, GENERAL_PPO))) for k in keys]
+    rows = [
+        (k, *(json.dumps(r[k]) if k in r else "" for r in (GENERAL, GENERAL_PPO))) for k in keys
+    ]
     return markdown_table(("key", "DDPG", "PPO"), rows)
 
 
 def refreshed() -> dict[Path, str]:
-    makers: list[Any] = [result, hyperparameters, architectures, study, seeds, settings, presets, general]
+    makers: list[Any] = [
+        result,
+        hyperparameters,
+        architectures,
+        study,
+        seeds,
+        settings,
+        presets,
+        general,
+    ]
 
     def fill(match: re.Match[str]) -> str:
         name, *arguments = match[2].split()

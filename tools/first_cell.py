@@ -10,6 +10,8 @@ import nbformat
 
 from ddpg.support.files import write_atomically
 
+from . import exercises
+
 URL = ""  # where pip finds this project, as in "git+https://HOST/OWNER/REPOSITORY"
 
 ID = "install"
@@ -37,7 +39,8 @@ if not installed():
 
 
 def notebooks() -> list[Path]:
-    return [*sorted(Path().glob("*.ipynb")), *sorted(Path().glob("exercises/*.ipynb"))]
+    """Those that run from top to bottom. The student's copy stops at its first blank."""
+    return [Path("Continuous_Control.ipynb"), exercises.SOURCE]
 
 
 def put(notebook: nbformat.NotebookNode, url: str = URL) -> None:
@@ -50,7 +53,7 @@ def put(notebook: nbformat.NotebookNode, url: str = URL) -> None:
 
 
 def main() -> None:
-    for path in notebooks():
+    for path in [*notebooks(), exercises.STUDENTS]:
         notebook = nbformat.read(path, as_version=4)
         put(notebook)
         write_atomically(path, nbformat.writes(notebook) + "\n")

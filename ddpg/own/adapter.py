@@ -182,6 +182,9 @@ class Adapter(Learner):
             * any(each.state for each in optimizers),
             "Its γ could not be read, so the plots discount what was earned by "
             f"{self.params.gamma}." * (not self._gamma()),
+            "The scale of its rewards could not be read, so the plots show its critic's estimate "
+            "as if it learned from the plain rewards."
+            * (not theirs.found["measured"].get("reward_scale")),
         ]
         return list(filter(None, said))
 

@@ -54,6 +54,8 @@ def whose(file: str) -> str:
 
 
 def is_library(kind: type) -> bool:
+    if kind.__module__ == "__main__":  # a cell or a script, even if it was copied to our process
+        return False
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return whose(file) == "other" if file else kind.__module__ in sys.builtin_module_names
 

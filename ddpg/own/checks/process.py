@@ -3,7 +3,9 @@
 There, its code can print, reseed, write files or hang, and disturb neither a kernel nor a folder.
 """
 
+import io
 import json
+import marshal
 import os
 import pickle
 import shutil
@@ -13,7 +15,7 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -90,6 +92,19 @@ def _copy_configs(home: Path, work: Path) -> None:
                 shutil.copyfile(file, copy)
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        """Code goes whole. cloudpickle would drop its file's name, by which its lines are found."""
+        if isinstance(thing, CodeType):
+            return marshal.loads, (marshal.dumps(thing),)
+        return super().reducer_override(thing)
+
+
+def _dumps(thing: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
+
+
 def _pickled(thing: Any) -> bytes:
     """As it is in memory now, with all that it uses of the reader's other modules."""
     if not isinstance(thing, type | FunctionType):
@@ -107,7 +122,7 @@ def _pickled(thing: Any) -> bytes:
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return cloudpickle.dumps(thing)
+            return _dumps(thing)
         except (pickle.PicklingError, TypeError, RuntimeError) as error:
             raise UserError(
                 f"{thing.__name__} uses a global that cannot be copied to another process, such as "
@@ -122,4 +137,4 @@ def _patches() -> bytes:
     from ..edits import check_current, replaced
 
     check_current()
-    return cloudpickle.dumps(replaced())
+    return _dumps(replaced())

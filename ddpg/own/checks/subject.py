@@ -90,5 +90,7 @@ def _theirs(what: str, cure: str) -> Iterator[None]:
         yield
     except UserError:
         raise
+    except NotImplementedError as error:
+        raise Unbuilt(f"{what}: a part of it is still blank.", raised_at(error)) from error
     except (Exception, SystemExit) as error:
         raise Unbuilt(f"{what}: {described(error)}", raised_at(error), cure) from error
