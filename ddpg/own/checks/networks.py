@@ -27,6 +27,8 @@ def lent(net: Net, training: bool = False, scrambled: bool = False) -> Iterator[
         for module in net.module.modules():
             if scrambled and isinstance(module, nn.Linear) and module.bias is not None:
                 module.bias.data.normal_(0, 0.1)
+            if scrambled and isinstance(module, nn.BatchNorm1d | nn.LayerNorm):
+                module.reset_parameters()
         try:
             yield
         finally:

@@ -11,6 +11,7 @@ from .subject import described
 from .trial import attempt
 
 FORMS = {"all": "all arms at once", "row": "one arm at a time", "block": "one arm at a time"}
+WARM_UP = 120_000  # transitions: more than an agent waits for without a number named for it
 WAITS = "(?i)warm|start|begin|min_|random_(step|ep|act)|explor|after|initial|delay"
 
 
@@ -73,7 +74,7 @@ def _never(case: Case) -> None:
         re.search(WAITS, k) and v > rig.feed.steps / 2 for k, v in numbers(rig.spy.parts).items()
     )
     seen = f"In {rig.feed.steps:,} steps, {step.__name__} made no update."
-    if meant and rig.is_fed_up and not waits:
+    if meant and (rig.is_fed_up or rig.driver.stored > WARM_UP) and not waits:
         raise Fault(
             f"{seen} It needs to store each transition, and to learn once a batch is stored. Look "
             "at what it stores, how much the buffer keeps, and the condition for learning.",
