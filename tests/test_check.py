@@ -3,6 +3,7 @@
 import json
 import shutil
 from functools import partial
+from importlib.machinery import PathFinder
 
 import nbformat
 import numpy as np
@@ -167,6 +168,7 @@ def test_its_other_files_are_found_wherever_they_lie(tmp_path, file, line, model
     assert len(source.texts) == 2
     assert load(source)(33, 4, 0).act(np.zeros(33)).shape == (4,)
     assert __import__("ddpg") is ddpg
+    assert PathFinder.find_spec("ddpg").origin == ddpg.__file__  # as a worker process would
 
 
 @given(st.integers(1, 20), st.integers(1, 30), st.floats(0.1, 10))

@@ -22,6 +22,7 @@ MAX_SOURCE_BYTES = 1_000_000
 ABOVE = 3  # folders above the file's own, in which its project may begin
 FILES: set[str] = set()  # all that have been run
 _loaded: dict[str, ModuleType] = {}
+_folders: list[str] = []  # that we have put on the path, the newest first
 
 
 class Source(NamedTuple):
@@ -134,8 +135,6 @@ def _run(source: Source, key: str) -> ModuleType:
         is_folder = not file and hasattr(other, "__path__")
         if first == top or (first in source.homes and (file in FILES or is_folder)):
             del sys.modules[name]
-    folder = str(source.file.parent)
-    sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
     PathFinder.invalidate_caches()
     linecache.checkcache()
     package = sys.modules[top] = ModuleType(top)  # for relative imports
@@ -144,10 +143,26 @@ def _run(source: Source, key: str) -> ModuleType:
     module.__file__, module.__package__ = str(source.file), ".".join([top, *folders])
     if source.file.is_relative_to(PACKAGE):
         module.__package__ = ".".join(source.file.parent.relative_to(PACKAGE.parent).parts)
-    with _their_names(source):
+    with _on_path(str(source.file.parent)), _their_names(source):
         exec(compile(source.texts[source.path], source.file, "exec"), vars(module))
     vars(module)["__ddpg_source__"] = source
     return module
+
+
+@contextmanager
+def _on_path(folder: str) -> Iterator[None]:
+    """First while their file runs, and afterwards last, for what it imports later.
+
+    Other processes inherit the path, and in those a reader's `ddpg.py` must not hide ours.
+    """
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+        others = [each for each in sys.path if each not in _folders]
+        _folders[:] = [each for each in dict.fromkeys([folder, *_folders]) if each not in others]
+        sys.path[:] = [*others, *_folders]
 
 
 class _Finder(NamedTuple):
