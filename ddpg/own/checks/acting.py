@@ -96,7 +96,7 @@ def _without_noise(case: Case, chosen: np.ndarray) -> None:
             place,
         )
     slope = np.sum(first * chosen) / np.sum(chosen**2)
-    is_scaled = correlation(first, chosen) > 0.9 and not 0.95 < slope < 1.05
+    is_scaled = first.all() and correlation(first, chosen) > 0.9 and not 0.95 < slope < 1.05
     if is_scaled and case.record.events and is_used_as_it_is(case):
         raise Fault(
             f"act plays about {slope:.2g} times the actor's choice, while the update judges the "

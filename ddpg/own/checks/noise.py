@@ -108,7 +108,7 @@ def _lasts(case: Case) -> None:
         return
     rig = case.new_rig(endless=True)
     before = abs(series(rig, 20)).mean()
-    rig.run_passes(6, share=0.03)
+    rig.run_passes(50, share=0.03)
     if rig.feed.steps < 1000 and abs(series(rig, 50)[-10:]).mean() < 0.01 * before:
         raise Fault(
             f"After {rig.feed.steps + 70} steps, under 1% of the noise is left. It needs to last "

@@ -80,6 +80,12 @@ def _never(case: Case) -> None:
             "at what it stores, how much the buffer keeps, and the condition for learning.",
             place,
         )
+    if meant:
+        raise Doubt(
+            f"{seen} Look at its condition for learning. If it only warms up for longer, shorten "
+            "that for the check.",
+            place,
+        )
     if not learns:
         raise Doubt(
             f"{seen} If it only warms up for longer, shorten that for the check. Or else: "
