@@ -49,7 +49,7 @@ lab)
     ;;
 notebook)
     set_up
-    echo "Running the notebook. It trains for about a minute."
+    echo "Running the notebook. That takes about three minutes."
     jupyter nbconvert --execute --to notebook --output-dir runs Continuous_Control.ipynb
     ;;
 quick)

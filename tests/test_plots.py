@@ -27,10 +27,8 @@ def test_no_panel_has_over_six_curves_and_nothing_is_covered_or_cut(count):
 
 @pytest.mark.parametrize("seconds", [[0.1, 0.3], [53.0, 115.0], [1.1, 12.0], [3.0, 4000.0]])
 def test_the_axis_of_seconds_has_numbers_that_can_be_read(seconds):
-    band = Band(np.array([1, 2]), np.array([[0.0, 1.0]]), np.array(seconds))
-    figure = bands({"run": band}, "title", 30, "episode")
+    figure = bands({"run": Band(np.array(seconds), np.array([[0.0, 1.0]]))}, "title", 30, "seconds")
     to_png(figure)
-    low, high = figure.axes[1].get_xlim()
-    ticks = [t for t in figure.axes[1].get_xticklabels() if low <= t.get_position()[0] <= high]
-    assert len(ticks) >= 3
-    assert all(float(tick.get_text()) > 0 for tick in ticks)
+    low, high = figure.axes[0].get_xlim()
+    ticks = [t for t in figure.axes[0].get_xticklabels() if low <= t.get_position()[0] <= high]
+    assert len({float(tick.get_text()) for tick in ticks}) == len(ticks) >= 3

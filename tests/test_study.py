@@ -192,6 +192,8 @@ def test_by_steps_runs_with_other_episodes_are_measured_alike():
     assert (long["first"].number, short["first"].number) == (600, 400)
     assert results.plot().axes[0].lines[0].get_xdata().tolist() == [300, 600]
     assert results.plot("episode").axes[0].lines[0].get_xdata().tolist() == [1, 2]
+    seconds = np.mean([trial.seconds for trial in next(iter(results.variants.values()))], 0)
+    assert results.plot("seconds").axes[0].lines[0].get_xdata() == pytest.approx(seconds)
 
 
 def test_the_interval_of_a_difference_is_a_95_percent_one():

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+import ddpg
 from ddpg import Run, load_settings
 from ddpg.agent import Agent
 from ddpg.envs.task import OFFERS, Task
+from ddpg.own.checks import Report
 from ddpg.runs.scores import WINDOW, first_at, solved_at, verdict
 from ddpg.settings.loading import allowed
 from ddpg.settings.presets import GENERAL, GENERAL_PPO, PRESETS
@@ -23,20 +25,20 @@ BLOCK = re.compile(r"(<!-- (?!end)([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 HYPERPARAMETERS = {  # with the reason for each departure from classic
     "gamma": "The goal is a few steps away. A short horizon is quicker to learn.",
     "tau": "Quick targets pass news of a reward back to earlier states sooner.",
-    "actor_lr": "Twenty arms give plenty of data, so larger steps are safe.",
+    "actor_lr": "Larger steps reach 30 sooner.",
     "critic_lr": "The same.",
-    "lr_decay": "Small late steps settle the policy.",
+    "lr_decay": "With constant rates, the score drifts down after it has peaked.",
     "lr_floor": "The decay stops here.",
-    "noise_sigma": "Strong noise finds the goal, and varies the critic's data.",
+    "noise_sigma": "Strong, quick noise reaches 30 sooner.",
     "ou_theta": "With ou_dt: a memory of a step or two, not of most of an episode.",
     "ou_dt": "See ou_theta.",
     "noise_decay": "Strong noise costs points once the goal is found.",
-    "noise_floor": "Some must stay, or the critic forgets what a miss looks like.",
+    "noise_floor": "The decay stops here, so that the critic still sees some misses.",
     "mirror": "The task is symmetric, so one step is worth four.",
     "buffer_size": "Room for the mirror images of five episodes.",
     "action_layer": "The action passes through both of the critic's hidden layers.",
     "reward_scale": "Larger values outweigh the penalty before tanh.",
-    "tanh_penalty": "A saturated actor gets no gradient.",
+    "tanh_penalty": "An actor that is pinned at its limits gets no gradient.",
     "actor_every": "A cheaper update, at no clear cost in score.",
     "late_updates": "Once an episode scores rest_at, a few updates hold the score.",
     "rest_at": "",
@@ -103,13 +105,12 @@ def seeds(*names: str) -> str:
             solved_at(trial.scores, 30) or "no",
             f"{np.mean(trial.scores[-WINDOW:]):.2f}",
             f"{trial.test_score:.2f}",
-            f"{trial.seconds[-1]:.0f}",
         )
         for name in names
         for trial in Results.read(Path("studies", name)).trials
     ]
     training = "episodes", "episode 1", "first at 30", "solved at", "mean of last 100"
-    return markdown_table(("recipe", "seed", *training, "noise-free", "seconds"), rows)
+    return markdown_table(("recipe", "seed", *training, "noise-free"), rows)
 
 
 def settings() -> str:
@@ -141,17 +142,17 @@ def general() -> str:
     return markdown_table(("key", "DDPG", "PPO"), rows)
 
 
+def check() -> str:
+    """The check's own words on the example that has a bug."""
+    agent = "examples/student.py:Agent"
+    (fault,) = ddpg.check(agent, only=["noise mean"], seconds=300).faults
+    shown = repr(Report(agent, (fault,))).partition("\n\n")[0]
+    return f"```console\n$ ddpg check {agent}\n{shown}\n...\n```"
+
+
 def refreshed() -> dict[Path, str]:
-    makers: list[Any] = [
-        result,
-        hyperparameters,
-        architectures,
-        study,
-        seeds,
-        settings,
-        presets,
-        general,
-    ]
+    makers: list[Any] = [result, hyperparameters, architectures, study, seeds, settings, presets]
+    makers += [general, check]
 
     def fill(match: re.Match[str]) -> str:
         name, *arguments = match[2].split()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import AutoLocator, EngFormatter, LogLocator, MaxNLocator
+from matplotlib.ticker import AutoLocator, EngFormatter, MaxNLocator
 
 from ..support.figures import (
     BLUE,
@@ -27,26 +27,24 @@ class Band(NamedTuple):
 
     x: np.ndarray
     scores: np.ndarray  # a row for each run
-    seconds: np.ndarray | None = None
 
 
 @on_paper
 def bands(named: Mapping[str, Band], title: str, target: float | None, xlabel: str) -> Plot:
-    """Each mean, in a band from the worst run to the best. With seconds, by those too."""
+    """Each mean, in a band from the worst run to the best."""
     if len(named) > ON_ONE_CHART:
         return _small_multiples(named, title, target, xlabel)
-    timed = any(band.seconds is not None for band in named.values())
-    figure, row = panels(1 + timed, xlabel=xlabel)
+    figure, (axes,) = panels(1, xlabel=xlabel)
     shown: dict[str, Any] = {}
     for index, (name, band) in enumerate(named.items()):
-        for axes, x in zip(row, (band.x, band.seconds), strict=False):
-            shown[name] = _draw(axes, x, band.scores, line_style(index, len(band.x)))
-    for axes in row if target is not None else ():
+        shown[name] = _draw(axes, band.x, band.scores, line_style(index, len(band.x)))
+    if target is not None:
         shown[f"target, {target:g}"] = axes.axhline(target, color="black", ls="--", lw=1)
-    row[0].set_ylabel("training score")
-    row[0].xaxis.set_major_formatter(EngFormatter(sep=""))
-    if timed:
-        _as_seconds(row[1])
+    axes.set_ylabel("training score")
+    if xlabel == "seconds":  # which need not be whole
+        axes.xaxis.set_major_locator(AutoLocator())
+    else:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     legend(figure, shown)
     figure.suptitle(plain(title))
     return figure
@@ -87,17 +85,6 @@ def _small_multiples(
     return figure
 
 
-def _draw(axes: Any, x: np.ndarray | None, scores: np.ndarray, style: dict[str, Any]) -> Any:
+def _draw(axes: Any, x: np.ndarray, scores: np.ndarray, style: dict[str, Any]) -> Any:
     axes.fill_between(x, scores.min(0), scores.max(0), color=style["color"], alpha=0.15, lw=0)
     return axes.plot(x, scores.mean(0), **style)[0]
-
-
-def _as_seconds(axes: Any) -> None:
-    axes.set_xlabel("seconds of training")
-    if axes.dataLim.xmax > 10 * axes.dataLim.xmin:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
-    else:
-        axes.xaxis.set_major_locator(AutoLocator())

@@ -94,7 +94,7 @@ class Results(BaseModel):
         """Where on the axis each episode ends."""
         by = by or self.axis
         if by not in get_args(Axis):
-            raise UserError(f"A curve is drawn by 'episode' or 'steps', not by {by!r}")
+            raise UserError(f"A curve is drawn by 'episode', 'steps' or 'seconds', not by {by!r}")
         if by == "steps" and not trial.steps:
             raise UserError(f"{trial.variant} ran on a release that counted no steps")
         return trial.steps if by == "steps" else range(1, len(trial.scores) + 1)
@@ -185,17 +185,23 @@ class Results(BaseModel):
         )
         return to_csv(("variant", "seed", "episode", "steps", "score"), rows)
 
-    def plot(self, by: Axis | None = None) -> Plot:
+    def plot(self, by: Axis | Literal["seconds"] | None = None) -> Plot:
+        """Seconds compare fairly only if every run had a core to itself."""
         drawn = {name: self._band(each, by) for name, each in self.variants.items() if each}
         title = f"{self.title}\n{self.environments}; mean over seeds, in a band from worst to best"
         return bands(drawn, title, self.target, by or self.axis)
 
-    def _band(self, trials: list[Trial], by: Axis | None) -> Band:
+    def _band(self, trials: list[Trial], by: str | None) -> Band:
         """Episodes end at other steps in each run, so all are read at those of the shortest."""
-        x = np.array(min((self.places(trial, by) for trial in trials), key=lambda each: each[-1]))
-        scores = [np.interp(x, self.places(trial, by), trial.scores) for trial in trials]
-        seconds = [np.interp(x, self.places(trial, by), trial.seconds) for trial in trials]
-        return Band(x, np.array(scores), np.mean(seconds, 0))
+        places = [self.places(trial, None if by == "seconds" else by) for trial in trials]
+        x, runs = (
+            np.array(min(places, key=lambda each: each[-1])),
+            [*zip(places, trials, strict=True)],
+        )
+        scores = np.array([np.interp(x, at, trial.scores) for at, trial in runs])
+        if by == "seconds":
+            x = np.mean([np.interp(x, at, trial.seconds) for at, trial in runs], 0)
+        return Band(x, scores)
 
     def _values(self, key: str) -> dict[str, list[Value]]:
         return {name: [self.measure(t)[key] for t in each] for name, each in self.variants.items()}
