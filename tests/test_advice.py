@@ -1,5 +1,7 @@
 """Each piece of advice, on a run that really has the fault."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers import ROOT, tiny, trained
@@ -89,7 +91,9 @@ def test_a_fall_needs_a_real_peak():
 def test_the_healthy_presets_got_none(study, tmp_path):
     results = Results.read(ROOT / "studies" / study)
     assert results.format >= 2  # which records advice
-    assert [note for note in results.notes if ", seed " in note] == []
+    advice = [note for note in results.notes if ", seed " in note]
+    # With no penalty before tanh, classic's actor can really be pinned for a while.
+    assert [note for note in advice if not re.match("classic, .*pinned", note)] == []
     jobs = read_plan(ROOT / "studies" / f"{study}.json", tmp_path).jobs
     for job, trial in zip(jobs, results.trials, strict=True):
         p = job.settings.trainer_params

@@ -3,7 +3,7 @@
     python -m tools.environments colab FOLDER --python python3.13
     python -m tools.environments lowest FOLDER --python python3.11
 
-Each notebook runs as the only file in an empty folder, and its first cell installs a wheel of this
+Each notebook, with the exercises solved, runs as the only file in an empty folder, and its first cell installs a wheel of this
 checkout. That must replace no package. Then some of the tests run there. FOLDER keeps the
 environment, of about 7 GB, for the next time.
 """
@@ -94,6 +94,7 @@ def main() -> None:
         "pytest",
         "-q",
         "--disable-warnings",
+        "-k=not stable_baselines3",  # which would bring versions of its own
         *(f"tests/test_{name}.py" for name in TESTS.split()),
     )
 

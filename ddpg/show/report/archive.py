@@ -15,7 +15,8 @@ MAX_BYTES = 500_000_000
 
 def zip_hand_in(folder: str | Path) -> Path:
     """Write FOLDER.zip beside a folder, with all that it holds now, but for hidden files."""
-    folder = user_path(folder).resolve()
+    folder = user_path(folder)
+    folder = folder.resolve() if folder.name in ("", "..") else folder
     path = folder.parent / f"{folder.name}.zip"
     names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
