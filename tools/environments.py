@@ -3,9 +3,9 @@
     python -m tools.environments colab FOLDER --python python3.13
     python -m tools.environments lowest FOLDER --python python3.11
 
-Each notebook, with the exercises solved, runs as the only file in an empty folder, and its first cell installs a wheel of this
-checkout. That must replace no package. Then some of the tests run there. FOLDER keeps the
-environment, of about 7 GB, for the next time.
+Each notebook, with the exercises solved, runs as the only file in an empty folder, and its first
+cell installs a wheel of this checkout. That must replace no package. Then some of the tests run
+there. FOLDER keeps the environment, of about 7 GB, for the next time.
 """
 
 import argparse
