@@ -5,8 +5,7 @@ the course's loop, and look on.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
 
@@ -23,6 +22,7 @@ from ..learner import Learner, weights_of
 from ..settings.keys import Keys
 from ..settings.schedules import Pace
 from ..settings.schema import Settings
+from ..support.modes import evaluating
 from ..variants.unused import AGENT, NOISE, UPDATES
 from .calling import GAMMA, READY, SCALE, Driver, Manner, build, on_backward, parameters, takes
 from .checks.process import ask
@@ -36,18 +36,6 @@ RESUME = (
     "A resume keeps its networks, targets and optimizers. Its replay memory, noise and counters "
     "begin anew, so the scores differ from an unbroken run's."
 )
-
-
-@contextmanager
-def evaluating(network: nn.Module) -> Iterator[None]:
-    """In eval mode, and then in the modes that its owner had chosen."""
-    modes = {module: module.training for module in network.modules()}
-    network.eval()
-    try:
-        yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
 
 
 class Theirs:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ..learner import Learner
-from ..own.adapter import evaluating
+from ..support.modes import evaluating
 from ..support.seeding import seeded
 
 FORMAT = 3

@@ -1,7 +1,6 @@
 """The blanks for the target, the two losses and the soft update."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -103,7 +102,7 @@ def _need_gradient(found: Tensor, right: Tensor, network: nn.Module, name: str) 
 def check_soft_update(soft_update: Callable[..., Any]) -> str:
     for tau in 0.1, 0.03:
         target, network = SmallCritic(), SmallCritic()
-        slow, quick = (parameters_to_vector(deepcopy(n).parameters()) for n in (target, network))
+        slow, quick = (parameters_to_vector(n.parameters()) for n in (target, network))
         soft_update(target, network, tau)
         need(
             close(parameters_to_vector(network.parameters()), quick),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from ...errors import UserError
 from . import acting, noise, optimizers, outputs, sampling, targets
 from .actor_loss import actor_loss
-from .case import Case
+from .case import MEND, Case
 from .critic_loss import critic_loss
 from .first_weights import initial_weights
 from .layers import layers
@@ -61,10 +61,7 @@ def examine(case: Case, only: Collection[str] = CHECKS) -> Iterator[Check]:
         fault = crash(error.__cause__)
         yield Check("running", FAULT, fault.text, fault.place)
         others = (name for name in only if name != "running")
-        yield from (
-            Check(name, NOT_CHECKED, "It cannot be reached until the agent runs.")
-            for name in others
-        )
+        yield from (Check(name, NOT_CHECKED, MEND) for name in others)
         return
     wanted = {*only, "running"}
     for name in reversed(CHECKS):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from ...support.modes import evaluating
 from .case import Case
 from .roles import Net
 
@@ -15,29 +16,31 @@ ROWS = 64
 @contextmanager
 def lent(net: Net, training: bool = False, scrambled: bool = False) -> Iterator[None]:
     """Then put it back as it was. Random weights show its design, whatever it has learned."""
-    modes = {module: module.training for module in net.module.modules()}
     kept = {t: t.detach().clone() for t in (*net.module.parameters(), *net.module.buffers())}
     flags = {weight: weight.requires_grad for weight in net.module.parameters()}
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with evaluating(net.module), torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(0)
         net.module.train(training).requires_grad_()
-        for weight in net.module.parameters():
-            if scrambled and weight.ndim == 2:
-                weight.data.normal_(0, weight.shape[1] ** -0.5)
-        for module in net.module.modules():
-            if scrambled and isinstance(module, nn.Linear) and module.bias is not None:
-                module.bias.data.normal_(0, 0.1)
-            if scrambled and isinstance(module, nn.BatchNorm1d | nn.LayerNorm):
-                module.reset_parameters()
+        if scrambled:
+            _scramble(net.module)
         try:
             yield
         finally:
-            for module, mode in modes.items():
-                module.training = mode
             for tensor, value in kept.items():
                 tensor.data.copy_(value)
             for weight, flag in flags.items():
                 weight.requires_grad_(flag)
+
+
+def _scramble(network: nn.Module) -> None:
+    for weight in network.parameters():
+        if weight.ndim == 2:
+            weight.data.normal_(0, weight.shape[1] ** -0.5)
+    for module in network.modules():
+        if isinstance(module, nn.Linear) and module.bias is not None:
+            module.bias.data.normal_(0, 0.1)
+        if isinstance(module, nn.BatchNorm1d | nn.LayerNorm):
+            module.reset_parameters()
 
 
 def inputs(case: Case, net: Net, seed: int = 0) -> list[Tensor]:

@@ -18,9 +18,12 @@ NEEDS = "DDPG needs w' ← τ w + (1 − τ) w', with a small τ, for every weig
 RARE = 10  # updates between two moves, from which a plain copy is a choice
 
 
+def _needing_targets(case: Case) -> list[Net]:
+    return [*([] if is_stochastic(case) else case.nets("actor")), *case.nets("critic")]
+
+
 def _pairs(case: Case) -> list[tuple[Net, Net]]:
-    nets = [*([] if is_stochastic(case) else case.nets("actor")), *case.nets("critic")]
-    if not (pairs := [(net, net.target) for net in nets if net.target]):
+    if not (pairs := [(net, net.target) for net in _needing_targets(case) if net.target]):
         raise Unreached("There is no target network.")
     return pairs
 
@@ -31,7 +34,7 @@ def _weights(net: Net, target: Net) -> list[tuple[Tensor, Tensor]]:
 
 def target_networks(case: Case) -> str:
     why = "Each needs a separate copy that moves slowly, or the critic chases its own moves."
-    for net in *([] if is_stochastic(case) else case.nets("actor")), *case.nets("critic"):
+    for net in _needing_targets(case):
         if not net.target:
             names = [path for path, part in case.record.spy.parts.items() if part is net.module]
             later = [c for fit in case.fits for c in fit.later] if len(names) == 1 else []
