@@ -91,6 +91,18 @@ def twin(cell, suffix):
     return nbformat.from_dict(cell | {"id": cell.id + suffix})
 
 
+def test_the_inline_loop_learns_on_one_thread_whatever_the_host_offers(project):
+    notebook = shortened(project, {"imports", "inline"}.__contains__)
+    notebook.cells[0].source += """
+import torch
+torch.set_num_threads(2)
+threads = set()
+Agent.learn = lambda *_: threads.add(torch.get_num_threads())
+"""
+    notebook.cells.append(nbformat.v4.new_code_cell("threads", id="threads"))
+    assert execute(project, notebook)["threads"] == "{1}"
+
+
 def test_one_setting_moves_it_to_a_unity_build(project, tmp_path):
     build = make_build(tmp_path, arms=3, scene_steps=200)
     configure(project, tiny(unity=build, episodes=2, noise="none"))
