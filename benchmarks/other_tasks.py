@@ -21,6 +21,11 @@ def ours(task: str, seed: int) -> float:
     return noise_free(gym_id=task, steps=BUDGETS[task], seed=seed)
 
 
+def ours_undelayed(task: str, seed: int) -> float:
+    """With the actor learning in every update, as theirs does."""
+    return noise_free(gym_id=task, steps=BUDGETS[task], seed=seed, actor_every=1)
+
+
 @one_thread()
 def theirs(task: str, seed: int) -> float:
     """Its DDPG with our widths, noise and warm-up, and its own defaults for the rest."""
@@ -40,9 +45,14 @@ def theirs(task: str, seed: int) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=BUDGETS)
-    parser.add_argument("--peer", action="store_true", help="train Stable-Baselines3 instead")
+    parser.set_defaults(learner=ours)
+    instead = parser.add_mutually_exclusive_group()
+    for flag, learner in ("--peer", theirs), ("--undelayed", ours_undelayed):
+        instead.add_argument(
+            flag, dest="learner", action="store_const", const=learner, help=learner.__doc__
+        )
     flags, scores = parser.parse_args(), []
     for seed in SEEDS:
-        scores.append((theirs if flags.peer else ours)(flags.task, seed))
+        scores.append(flags.learner(flags.task, seed))
         print(f"{flags.task}, seed {seed}: {scores[-1]:.2f}", flush=True)
     print(f"Median after {BUDGETS[flags.task]:,} steps: {statistics.median(scores):.2f}")
