@@ -17,13 +17,8 @@ BUDGETS = {"Pendulum-v1": 40_000, "Reacher-v5": 100_000, "Hopper-v5": 50_000}
 SEEDS = 0, 1, 2
 
 
-def ours(task: str, seed: int) -> float:
-    return noise_free(gym_id=task, steps=BUDGETS[task], seed=seed)
-
-
-def ours_undelayed(task: str, seed: int) -> float:
-    """With the actor learning in every update, as theirs does."""
-    return noise_free(gym_id=task, steps=BUDGETS[task], seed=seed, actor_every=1)
+def ours(task: str, seed: int, **changes: int) -> float:
+    return noise_free(gym_id=task, steps=BUDGETS[task], seed=seed, **changes)
 
 
 @one_thread()
@@ -45,14 +40,13 @@ def theirs(task: str, seed: int) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=BUDGETS)
-    parser.set_defaults(learner=ours)
     instead = parser.add_mutually_exclusive_group()
-    for flag, learner in ("--peer", theirs), ("--undelayed", ours_undelayed):
-        instead.add_argument(
-            flag, dest="learner", action="store_const", const=learner, help=learner.__doc__
-        )
+    instead.add_argument("--peer", action="store_true", help="train Stable-Baselines3 instead")
+    instead.add_argument("--undelayed", action="store_true", help="train our actor in every update")
     flags, scores = parser.parse_args(), []
+    learner = theirs if flags.peer else ours
+    changes = {"actor_every": 1} if flags.undelayed else {}
     for seed in SEEDS:
-        scores.append(flags.learner(flags.task, seed))
+        scores.append(learner(flags.task, seed, **changes))
         print(f"{flags.task}, seed {seed}: {scores[-1]:.2f}", flush=True)
     print(f"Median after {BUDGETS[flags.task]:,} steps: {statistics.median(scores):.2f}")
