@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 
 import numpy as np
+import torch
 from gymnasium.vector import VectorEnv
 
 from .agent import Agent
@@ -117,6 +118,7 @@ def _updating(learner: Learner, recorder: Recorder) -> AbstractContextManager[No
 
 @one_thread()
 @without_denormals()
+@torch.enable_grad()  # an interrupt can cut `no_grad` short, which leaves gradients off
 @np.errstate(over="ignore", invalid="ignore")  # reported as `Diverged`
 def train_episode(
     env: VectorEnv,

@@ -99,6 +99,23 @@ def test_interrupts_at_random_moments_lose_nothing(tmp_path, monkeypatch, unbrok
     assert edited or outcome(Run(tmp_path)) == unbroken
 
 
+def test_an_interrupt_within_no_grad_does_not_stop_the_learning(tmp_path, unbroken):
+    def stop_before_gradients_return(frame, event, argument):
+        if frame.f_code is torch.no_grad.__exit__.__code__:
+            signal.raise_signal(signal.SIGINT)
+
+    with torch.enable_grad():  # so that a failure here spoils no other test
+        with closing(train(Run.new(tiny(out=tmp_path, **SHORT)))) as episodes:
+            next(episodes)
+            sys.settrace(stop_before_gradients_return)  # which its own error takes off again
+            with pytest.raises(KeyboardInterrupt):
+                next(episodes)
+        assert torch.is_grad_enabled()
+    with torch.no_grad():  # as an interrupt outside training can leave it
+        list(train(Run(tmp_path)))
+    assert outcome(Run(tmp_path)) == unbroken
+
+
 def test_a_second_interrupt_does_not_cut_the_last_save(tmp_path, monkeypatch):
     run, usual = Run.new(tiny(out=tmp_path, **SHORT)), os.fsync
     with pytest.raises(KeyboardInterrupt), closing(train(run)) as episodes:
