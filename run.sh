@@ -9,10 +9,6 @@ install() { # a requirements file, if it or the project has changed since it was
     local stamp=".venv/installed-${1//\//-}"
     cat "$1" pyproject.toml | cmp -s - "$stamp" && return
     pip install -r "$1"
-    if pip show --quiet ddpg 2>/dev/null; then # our former name, which owns the same command
-        pip uninstall --yes ddpg
-    fi
-    rm -rf ddpg.egg-info
     pip install --no-deps unityagents==0.4.0 -e .
     cat "$1" pyproject.toml >"$stamp"
 }
@@ -49,7 +45,7 @@ lab)
     ;;
 notebook)
     set_up
-    echo "Running the notebook. That takes about three minutes."
+    echo "Running the notebook. That takes about two minutes."
     jupyter nbconvert --execute --to notebook --output-dir runs Continuous_Control.ipynb
     ;;
 quick)
@@ -59,6 +55,7 @@ quick)
 test)
     lint
     mypy
+    python -m compileall -q ddpg ddpg_lab unity_reacher # for the many processes that the tests start
     pytest -n 2 --dist worksteal "${@:2}"
     ;;
 *)

@@ -7,7 +7,7 @@ import time
 import warnings
 from pathlib import Path
 
-from ddpg.support.tables import markdown_table
+from ddpg_lab.support.tables import markdown_table
 
 from .catalogue import NAMED, Entry
 from .catalogue.bugs import BUGS
@@ -17,10 +17,14 @@ from .catalogue.variations import VARIATIONS
 def judged(entry: Entry) -> dict[str, float]:
     began = time.process_time()
     with tempfile.TemporaryDirectory() as folder:
-        faults = entry.checked(Path(folder)).faults
+        report = entry.checked(Path(folder))
+        faults = report.faults
         shown = str(faults[0].place) if faults else ""
     if [fault.name for fault in faults] != ([entry.check] if entry.check else []):
         print(f"{entry.shape}, {entry.what}: {[fault.name for fault in faults]}", flush=True)
+    for check in report.checks:
+        if check.result == "unfinished":
+            print(f"{entry.shape}, {entry.what}: {check.name} is unfinished. {check.text}")
     is_bug = bool(entry.check)
     return {
         "bugs": is_bug,

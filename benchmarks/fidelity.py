@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ddpg import evaluate
-from ddpg.envs.episodes import Policy
-from ddpg.envs.fidelity import against_recording
-from ddpg.evaluation import arm_scores, random_policy
-from ddpg.support.tables import markdown_table
+from ddpg_lab import evaluate
+from ddpg_lab.envs.episodes import Policy
+from ddpg_lab.envs.fidelity import against_recording
+from ddpg_lab.evaluation import arm_scores, random_policy
+from ddpg_lab.support.tables import markdown_table
 from unity_reacher.simulator.env import VectorReacher
 
 ARMS = 200

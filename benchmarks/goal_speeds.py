@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ddpg import load_actor, make_env
-from ddpg.envs.episodes import TESTING, episode_seed, play
-from ddpg.evaluation import settings_for
+from ddpg_lab import load_actor, make_env
+from ddpg_lab.envs.episodes import TESTING, episode_seed, play
+from ddpg_lab.evaluation import settings_for
 from unity_reacher.simulator.physics import GOAL_SPEED
 
 if __name__ == "__main__":

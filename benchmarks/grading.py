@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import os
 import subprocess
 import sys
@@ -9,10 +10,15 @@ import tempfile
 import time
 from itertools import cycle
 from pathlib import Path
+from statistics import mean
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import torch
+
+from ddpg_lab.evaluation import evaluate, random_policy
+from ddpg_lab.grading import grade
+from ddpg_lab.show.feedback import write_feedback
 
 from .layouts import LAYOUTS, q_critic, reference_actor
 
@@ -20,6 +26,18 @@ from .layouts import LAYOUTS, q_critic, reference_actor
 def saved(content: Any) -> bytes:
     torch.save(content, data := io.BytesIO())
     return data.getvalue()
+
+
+def notebook(episodes: int) -> str:
+    """With a line for each episode, and a picture's worth of other output."""
+    scores = [min(38.0, 1.5 * number) for number in range(episodes)]
+    lines = [
+        f"Episode {n}\tScore: {score:.2f}\tAverage Score: {mean(scores[:n][-100:]):.2f}\n"
+        for n, score in enumerate(scores, 1)
+    ]
+    printed = {"text": [*lines, f"Environment solved in {episodes - 100} episodes!"]}
+    outputs = [printed, {"data": {"image/png": "A" * 50_000}}]
+    return json.dumps({"cells": [{"cell_type": "code", "source": "ddpg()", "outputs": outputs}]})
 
 
 def write_class(reference: Path, path: Path, students: int) -> None:
@@ -32,25 +50,51 @@ def write_class(reference: Path, path: Path, students: int) -> None:
             with ZipFile(data := io.BytesIO(), "w", ZIP_DEFLATED) as project:
                 project.writestr("p2/checkpoint_actor.pth", saved(layout(layers)))
                 project.writestr("p2/checkpoint_critic.pth", saved(q_critic()))
-                for name in ("Continuous_Control.ipynb", "Report.md", "README.md"):
-                    project.writestr(f"p2/{name}", "")
+                project.writestr("p2/Continuous_Control.ipynb", notebook(110 + 4 * number))
+                for name in ("Report.md", "README.md"):
+                    project.writestr(f"p2/{name}", "My own words.")
             name = f"student{number}_{1000 + number}_{50000 + number}_p2.zip"
             export.writestr(name, data.getvalue())
 
 
-def main(reference: Path, students: int) -> None:
+def time_the_command(export: Path, checkout: Path = Path(__file__).parents[1]) -> float:
+    package = "ddpg_lab" if (checkout / "ddpg_lab").is_dir() else "ddpg"
+    start, before = time.perf_counter(), os.times()
+    subprocess.run([sys.executable, "-m", package, "test", export], check=True, cwd=checkout)
+    seconds, used = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+    print(f"{checkout}: {seconds:.0f} s by the clock; {used:.0f} s of CPU")
+    return used
+
+
+def time_the_feedback(export: Path) -> None:
+    """In one process, and without its start, which would flatter the ratio."""
+    evaluate(random_policy(4), arms=1)  # loads the simulator
+    start = time.process_time()
+    grades = grade(export)
+    table = time.process_time() - start
+    write_feedback(grades, export.with_name("feedback"))
+    both = time.process_time() - start
+    print(f"CPU: {table:.0f} s for the table, {both:.0f} s with feedback: {both / table:.2f} times")
+
+
+def main(reference: Path, students: int, feedback: bool, against: Path | None) -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
         write_class(reference, export := Path(folder, "submissions.zip"), students)
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "ddpg", "test", export], check=True)
-        seconds, used = time.perf_counter() - start, os.times()
-    print(f"{seconds:.0f} s by the clock; {used.children_user + used.children_system:.0f} s of CPU")
+        if feedback:
+            time_the_feedback(export)
+        if against:
+            ratio = time_the_command(export) / time_the_command(export, against)
+            print(f"This checkout takes {ratio:.2f} times the CPU of the other")
+        elif not feedback:
+            time_the_command(export)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="the folder of reference data")
     parser.add_argument("--students", type=int, default=100)
+    parser.add_argument("--feedback", action="store_true", help="compare the pages with the table")
+    parser.add_argument("--against", type=Path, help="another checkout, to time on the same class")
     flags = parser.parse_args()
-    main(flags.reference, flags.students)
+    main(flags.reference, flags.students, flags.feedback, flags.against)

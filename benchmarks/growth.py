@@ -5,7 +5,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from ddpg import Run, load_settings, train
+from ddpg_lab import Run, load_settings, train
 
 
 def trained(**changes: object) -> tuple[float, float]:

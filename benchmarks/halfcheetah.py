@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from ddpg import Run, evaluate, load_settings, train
+from ddpg_lab import Run, evaluate, load_settings, train
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

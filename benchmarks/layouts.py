@@ -1,6 +1,7 @@
 """One actor, saved in each of the layouts that public course solutions use."""
 
 import argparse
+import copy
 import json
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
-from ddpg.envs.episodes import Policy
+from ddpg_lab.envs.episodes import Policy
 
 Stack = Sequence[nn.Linear]
 
@@ -31,6 +32,15 @@ def reference_actor(reference: Path, name: str) -> tuple[list[nn.Linear], nn.Mod
 
 def as_policy(network: nn.Module) -> Policy:
     return lambda states: network(torch.as_tensor(states)).detach().numpy()
+
+
+def blend(first: nn.Module, second: nn.Module, share: float) -> nn.Module:
+    """The network whose weights lie this share of the way from the first's to the second's."""
+    between, ends = copy.deepcopy(first), second.state_dict()
+    for name, tensor in between.state_dict().items():
+        if tensor.is_floating_point():
+            tensor.lerp_(ends[name], share)
+    return between
 
 
 def linear(weight: Tensor, bias: Tensor) -> nn.Linear:

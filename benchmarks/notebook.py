@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import psutil
 
-WARM_UP = "import ddpg; list(ddpg.train(ddpg.Run.new(ddpg.load_settings(episodes=1, out={!r}))))"
+WARM_UP = "from ddpg_lab import Run, load_settings, train\n"
+WARM_UP += "list(train(Run.new(load_settings(episodes=1, out={!r}))))"
 
 
 def measure(cache: str, *arguments: str) -> tuple[float, float]:

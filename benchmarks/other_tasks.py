@@ -8,8 +8,8 @@ import numpy as np
 import stable_baselines3
 from stable_baselines3.common.noise import NormalActionNoise
 
-from ddpg import evaluate, load_settings
-from ddpg.support.machine import one_thread
+from ddpg_lab import evaluate, load_settings
+from ddpg_lab.support.machine import one_thread
 
 from .textbook import noise_free
 

@@ -10,8 +10,8 @@ import torch
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.vec_env import VecEnv
 
-from ddpg.settings.schedules import pace
-from ddpg.settings.schema import Settings
+from ddpg_lab.settings.schedules import pace
+from ddpg_lab.settings.schema import Settings
 from unity_reacher.simulator.env import EPISODE_STEPS, VectorReacher
 
 ARMS = 20

@@ -10,7 +10,9 @@ from playwright.sync_api import sync_playwright
 from tools.hub import hub
 from unity_reacher.simulator.env import STEPS_PER_SECOND
 
-CELL = "import ddpg\nfrom ddpg.show import widgets\nwidgets.playground(ddpg.load_settings())"
+CELL = """import ddpg_lab
+from ddpg_lab.show import widgets
+widgets.playground(ddpg_lab.load_settings())"""
 SECONDS = 20
 # Without a GPU, painting would limit the frames, and hide any wait for an answer.
 NO_PAINT = """for (const name of ["clear", "drawElements", "drawElementsInstanced"])

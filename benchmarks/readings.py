@@ -4,21 +4,24 @@ import argparse
 import copy
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from ddpg import Run, evaluate, load_actor, load_settings, train
 from ddpg.agent import Agent
-from ddpg.errors import muted
-from ddpg.support.tables import markdown_table
+from ddpg_lab import Run, evaluate, load_actor, load_settings, train
+from ddpg_lab.errors import muted
+from ddpg_lab.evaluation import NoScore
+from ddpg_lab.support.tables import markdown_table
 
-from .layouts import LAYOUTS, as_policy, reference_actor
+from .layouts import LAYOUTS, blend, reference_actor
+from .verdicts import MARK, TOLERANCE, as_actor
 
-WIDTH, EPISODES, ARMS = 96, 8, 100
+WIDTH, EPISODES = 96, 8
 
 
 def stack(*between: Sequence[nn.Module], bound: type[nn.Module] = nn.Tanh) -> list[nn.Module]:
@@ -33,23 +36,22 @@ def norm() -> nn.Module:
     return nn.BatchNorm1d(WIDTH)
 
 
-Networks = dict[str, Callable[[], list[nn.Module]]]
-COMMON: Networks = {
+NETWORKS: dict[str, Callable[[], list[nn.Module]]] = {
     "ReLU": lambda: stack([nn.ReLU()], [nn.ReLU()]),
-    "norm before ReLU": lambda: stack([norm(), nn.ReLU()], [nn.ReLU()]),
     "norm after ReLU": lambda: stack([nn.ReLU(), norm()], [nn.ReLU()]),
     "layer norms": lambda: stack(*([nn.LayerNorm(WIDTH), nn.ReLU()] for _ in range(2))),
-    "LeakyReLU": lambda: stack([nn.LeakyReLU()], [nn.LeakyReLU()]),
     "Tanh": lambda: stack([nn.Tanh()], [nn.Tanh()]),
-}
-RARE: Networks = {
     "ELU": lambda: stack([nn.ELU()], [nn.ELU()]),
     "GELU": lambda: stack([nn.GELU()], [nn.GELU()]),
-    "PReLU": lambda: stack([nn.PReLU()], [nn.PReLU()]),
-    "LeakyReLU(0.2)": lambda: stack([nn.LeakyReLU(0.2)], [nn.LeakyReLU(0.2)]),
-    "ReLU then Tanh": lambda: stack([nn.ReLU()], [nn.Tanh()]),
-    "norms and SELU": lambda: [nn.BatchNorm1d(33), *stack(*([norm(), nn.SELU()] for _ in "12"))],
 }
+
+
+class Case(NamedTuple):
+    group: str
+    name: str
+    content: Any  # what the author would have saved
+    network: nn.Module  # as the author ran it
+    code: str = ""  # their model.py, if they handed one in
 
 
 def learning(stages: list[nn.Module], seed: int) -> Iterator[nn.Module]:
@@ -68,40 +70,60 @@ def learning(stages: list[nn.Module], seed: int) -> Iterator[nn.Module]:
                 return
 
 
-def cases(reference: Path, seed: int) -> Iterator[tuple[str, str, Any, nn.Module]]:
-    """A group, a name, what the author would have saved, and the network as the author ran it."""
+def code_of(network: nn.Sequential) -> str:
+    stages = ", ".join(f"nn.{stage}" for stage in network)
+    return (
+        "class Actor(nn.Module):\n"
+        f"    def __init__(self):\n        self.net = nn.Sequential({stages})\n"
+        "    def forward(self, state):\n        return self.net(state)\n"
+    )
+
+
+def cases(reference: Path, seed: int) -> Iterator[Case]:
     for path in sorted((reference / "policies").glob("*.npz")):
         layers, network = reference_actor(reference, path.stem)
-        yield "public policies trained in Unity", path.stem, LAYOUTS["course"](layers), network
-    for author in ("z33bs", "1jsingh", "koulakis_ppo_lr_0_00003_part2"):
-        layers, network = reference_actor(reference, author)
-        for name, layout in LAYOUTS.items():
-            yield "three of them, in each layout", f"{author}, {name}", layout(layers), network
-    for group, networks in {"common networks": COMMON, "rare networks": RARE}.items():
-        for name, stages in networks.items():
-            for network in list(learning(stages(), seed)):
-                yield f"{group}, after each episode", name, network.state_dict(), network
+        yield Case("public policies, weights only", path.stem, LAYOUTS["course"](layers), network)
+    layers, network = reference_actor(reference, "z33bs")
+    for name, layout in LAYOUTS.items():
+        yield Case("one of them in each layout, weights only", name, layout(layers), network)
+    for name, stages in NETWORKS.items():
+        episodes = list(learning(stages(), seed))
+        for network in [*episodes, *(blend(a, b, 0.5) for a, b in pairwise(episodes[1:]))]:
+            assert isinstance(network, nn.Sequential)
+            weights = network.state_dict(prefix="net.")
+            yield Case("half-trained, weights only", name, weights, network)
+            yield Case("half-trained, with model.py", name, weights, network, code_of(network))
 
 
 def main(reference: Path, folder: Path, seed: int) -> None:
     torch.set_num_threads(1)
     torch.manual_seed(seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    groups: dict[str, list[tuple[float, bool, bool]]] = {}
-    for number, (group, name, content, network) in enumerate(cases(reference, seed)):
-        true = evaluate(as_policy(network), arms=ARMS).score
-        torch.save(content, path := folder / f"{number:03}.pth")
+    groups: dict[str, list[tuple[bool, ...]]] = {}
+    truths: dict[nn.Module, float] = {}
+    for number, case in enumerate(cases(reference, seed)):
+        if case.network not in truths:  # on the same goals, so that only the reading differs
+            truths[case.network] = evaluate(as_actor(case.network)).score
+        true, path = truths[case.network], folder / f"{number:03}" / "actor.pth"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.save(case.content, path)
+        if case.code:
+            path.with_name("model.py").write_text(case.code)
         actor = load_actor(path)
-        score = evaluate(actor, arms=ARMS).score
-        result = abs(score - true), bool(actor.doubt), (score >= 30) != (true >= 30)
-        groups.setdefault(group, []).append(result)
-        print(f"{number:03} {name:60}{true:5.1f} read {score:4.1f}  {actor.reading}  {actor.doubt}")
-    rows = []
-    for group, results in groups.items():
-        errors, doubted, flipped = np.transpose(results)
-        counts = errors <= 3, (errors > 3) * doubted, flipped
-        rows.append((group, len(errors), *(int(c.sum()) for c in counts), f"{errors.max():.1f}"))
-    columns = "within 3 points", "misses with a remark", "wrong side of 30", "largest error"
+        try:
+            result = evaluate(actor)
+        except NoScore as error:
+            outcome, said = (True, False, False, False), str(error)
+        else:
+            low, high = result.interval or (0, 0)
+            wrong = result.reaches_target not in (None, true > MARK)
+            outcome = False, abs(result.score - true) <= TOLERANCE, low <= true <= high, wrong
+            said = (
+                f"{result.score:4.1f} ({low:4.1f} to {high:4.1f})  {actor.reading}  {actor.doubt}"
+            )
+        groups.setdefault(case.group, []).append(outcome)
+        print(f"{number:03} {case.name:32}{true:5.1f} read {said}", flush=True)
+    rows = [(group, len(each), *np.sum(each, 0).tolist()) for group, each in groups.items()]
+    columns = "no score", f"within {TOLERANCE}", "truth in the interval", "wrong verdicts"
     print(markdown_table(("actors", "files", *columns), rows))
 
 

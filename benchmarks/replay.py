@@ -8,9 +8,9 @@ from .timing import pin_one_core
 
 pin_one_core()
 
-from ddpg import load_settings  # noqa: E402
-from ddpg.show.replay import FORMATS, Replay  # noqa: E402
-from ddpg.show.replay.playground import Move, Playground  # noqa: E402
+from ddpg_lab import load_settings  # noqa: E402
+from ddpg_lab.show.replay import FORMATS, Replay  # noqa: E402
+from ddpg_lab.show.replay.playground import Move, Playground  # noqa: E402
 from unity_reacher.simulator.env import STEPS_PER_SECOND  # noqa: E402
 
 SHIPPED, STEPS = "checkpoint_actor.pth", 1000

@@ -8,7 +8,7 @@ import psutil
 
 from .timing import in_turns
 
-OURS = "ddpg:UnityReacher-v0"
+OURS = "unity_reacher:UnityReacher-v0"
 
 
 def stepping(name: str, arms: int, steps: int, **options: int) -> Callable[[], None]:

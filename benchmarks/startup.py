@@ -11,7 +11,7 @@ from .timing import pin_one_core
 
 COMMANDS = {
     "import torch, numba": ["-c", "import torch, numba"],
-    "ddpg test": ["-m", "ddpg", "test", "checkpoint_actor.pth"],
+    "ddpg test": ["-m", "ddpg_lab", "test", "checkpoint_actor.pth"],
 }
 
 

@@ -2,7 +2,7 @@
 
 import tempfile
 
-from ddpg import Run, evaluate, load_settings, train
+from ddpg_lab import Run, evaluate, load_settings, train
 
 CHANGES = [{"action_layer": 1}, {"critic_lr": 1e-4}, {"tau": 0.001}, {"noise": "pink"}]
 EPISODES, SEEDS = 30, (0, 1, 2)

@@ -5,8 +5,8 @@ import math
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
+from importlib.util import find_spec
 
 from .timing import in_turns, pin_one_core
 
@@ -15,14 +15,14 @@ pin_one_core()
 from threadpoolctl import threadpool_info  # noqa: E402
 from torch import Tensor  # noqa: E402
 
-from ddpg import load_settings  # noqa: E402
 from ddpg.agent import Agent  # noqa: E402
 from ddpg.buffer import Batch  # noqa: E402
-from ddpg.resolving import opened  # noqa: E402
-from ddpg.runs.scores import Episode  # noqa: E402
-from ddpg.training import train_episode  # noqa: E402
-from ddpg.variants.fast import standing_in  # noqa: E402
-from ddpg.variants.table import make_learner  # noqa: E402
+from ddpg_lab import Run, load_settings  # noqa: E402
+from ddpg_lab.resolving import build, opened  # noqa: E402
+from ddpg_lab.runs.scores import Episode  # noqa: E402
+from ddpg_lab.runs.watching import Losses, Tally  # noqa: E402
+from ddpg_lab.support.machine import one_thread, without_denormals  # noqa: E402
+from ddpg_lab.training import train_episode  # noqa: E402
 from unity_reacher.simulator.env import EPISODE_STEPS, VectorReacher  # noqa: E402
 
 from .peers import PEERS, Peer, peer_ppo  # noqa: E402
@@ -42,14 +42,19 @@ def ours(
 ) -> Callable[[], float]:
     """A function that trains one more episode of so many steps, and returns its score."""
     with opened(load_settings(**changes), own) as (settings, _, task):
-        learner = make_learner(settings, task, own)
-    env = VectorReacher(max_episode_steps=steps)
-    history: list[Episode | None] = [None]
+        trainee = build(settings, task, own)
+    env, run = VectorReacher(max_episode_steps=steps), Run.new(settings)
+    tally, losses = Tally(env, trainee.view), Losses(trainee.agent, trainee.view)
 
     def episode() -> float:
-        with standing_in(learner) if settings.agent_params.fast_update else nullcontext():
-            history.append(train_episode(env, learner, settings, history[-1]))
-        return history[-1].score
+        """Watched as the recorder watches it, and not saved."""
+        tally.forget_plays()
+        with tally.watching(), losses.watching(), one_thread(), without_denormals():  # noqa: SIM117
+            with trainee.in_episode():
+                train_episode(env, trainee, run)
+        score = float(tally.play.scores.mean())
+        run.history.append(Episode(len(run.history) + 1, score, *[math.nan] * 7))
+        return score
 
     return episode
 
@@ -75,7 +80,8 @@ def step_speed(device: str) -> None:
     fast = {"fast_update": ours(None, ROUND, fast_update=True, **recipe)}
     compare("Stable-Baselines3", peer["Stable-Baselines3"]().episode, rivals | fast)
     if device == "cpu":
-        compare("SBX", peer["SBX"]().episode, fast)
+        if find_spec("sbx"):
+            compare("SBX", peer["SBX"]().episode, fast)
         ppo = ours(None, ROUND, preset="ppo", hand_to_goal=False, scale_inputs=False)
         compare("Stable-Baselines3's PPO", peer_ppo(load_settings(preset="ppo")), {"ours": ppo})
 

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import grpc
 import numpy as np
 
-from ddpg import UnityEnvironment
+from ddpg_lab import UnityEnvironment
 from unity_reacher.builds.library import patched_library
 from unity_reacher.builds.messages import PACKAGE, SERVICE, classes
 

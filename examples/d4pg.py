@@ -3,6 +3,8 @@
 ddpg train --learner examples/d4pg.py:D4PG
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -14,17 +16,19 @@ from ddpg.buffer import Batch
 class D4PG(Agent):
     """The critic gives a probability to each of a row of returns. The actor raises their mean."""
 
-    class Keys(Agent.Keys):
-        atoms: int = 51
-        lowest: float = 0.0  # the range of discounted returns: 0.04 / (1 - 0.92) on the Reacher
-        highest: float = 0.5
+    def __init__(
+        self, *args: Any, atoms: int = 51, lowest: float = 0.0, highest: float = 0.5
+    ) -> None:
+        """`lowest` and `highest` bound the discounted return: 0.04 / (1 - 0.92) on the Reacher."""
+        self.atoms, self.lowest, self.highest = atoms, lowest, highest
+        super().__init__(*args)
 
     def make_critic(self) -> nn.Module:
-        return super().make_critic(outputs=self.keys.atoms)
+        return super().make_critic(outputs=self.atoms)
 
     @property
     def returns(self) -> Tensor:
-        row = torch.linspace(self.keys.lowest, self.keys.highest, self.keys.atoms)
+        row = torch.linspace(self.lowest, self.highest, self.atoms)
         return self.params.reward_scale * row.to(self.device)
 
     def value(self, states: Tensor, actions: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 ddpg train --learner examples/prioritised.py:Prioritised
 """
 
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
@@ -16,8 +18,8 @@ FLOOR = 1e-3  # so that every transition has a chance
 class PriorityBuffer(ReplayBuffer):
     """Draws each row in proportion to its priority: first a block of rows, then a row in it."""
 
-    def __init__(self, capacity: int, *more: float) -> None:
-        super().__init__(capacity, *more)
+    def __init__(self, capacity: int, *sizes: int) -> None:
+        super().__init__(capacity, *sizes)
         self.priorities = np.zeros((-(-capacity // BLOCK), BLOCK))
         self.totals, self.highest = np.zeros(len(self.priorities)), 1.0
 
@@ -43,16 +45,17 @@ class PriorityBuffer(ReplayBuffer):
 class Prioritised(Agent):
     """Replays a transition more often the larger its last error was, and weighs it less for it."""
 
-    class Keys(Agent.Keys):
-        alpha: float = 0.6  # 0 draws uniformly, and 1 in proportion to the error
-        beta: float = 0.4  # 1 undoes all the bias of that
+    def __init__(self, *args: Any, alpha: float = 0.6, beta: float = 0.4) -> None:
+        super().__init__(*args)
+        self.alpha = alpha  # 0 draws uniformly, and 1 in proportion to the error
+        self.beta = beta  # 1 undoes all the bias of that
 
     def make_buffer(self) -> ReplayBuffer:
         return super().make_buffer(PriorityBuffer)
 
     def critic_loss(self, batch: Batch[Tensor]) -> Tensor:
         errors, places = self.td_error(batch), self.buffer.chosen
-        weights = self.buffer.priorities.flat[places] ** -self.keys.beta
+        weights = self.buffer.priorities.flat[places] ** -self.beta
         surprise = errors.detach().abs().cpu().numpy() + FLOOR
-        self.buffer.prioritise(places, surprise**self.keys.alpha)
+        self.buffer.prioritise(places, surprise**self.alpha)
         return (self.tensor(weights / weights.max()) * errors.square()).mean()

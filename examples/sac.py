@@ -4,6 +4,7 @@ ddpg train --learner examples/sac.py:SAC
 """
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,12 +12,9 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from ddpg.buffer import Batch
-from ddpg.envs.task import Task
-from ddpg.learner import descend, traced
-from ddpg.networks import Actor
-from ddpg.noise import GaussianNoise
-from ddpg.settings.schema import Settings
-from ddpg.variants.td3 import TwinCritics
+from ddpg_lab.learner import descend, traced
+from ddpg_lab.networks import Actor
+from ddpg_lab.variants.td3 import TwinCritics
 
 
 class RandomActor(Actor):
@@ -38,16 +36,13 @@ class RandomActor(Actor):
 class SAC(TwinCritics):
     """A random actor is paid for its entropy too, at a rate that holds the entropy to a target."""
 
-    ignores = ("noise", "noise_sigma", "ou_theta", "ou_dt", "noise_decay", "noise_floor")
-    ignores += ("noise_half_life", "tanh_penalty")
+    defaults: ClassVar = {"noise": "none", "tanh_penalty": 0.0}  # the actor has its own of each
 
-    class Keys(TwinCritics.Keys):
-        temperature: float = 0.01  # that rate, at the start
-        entropy: float = -0.5  # the target, for each of the action's numbers
-
-    def __init__(self, settings: Settings, task: Task) -> None:
-        super().__init__(settings, task)
-        self.log_temperature = nn.Parameter(self.tensor(np.log(self.keys.temperature)))
+    def __init__(self, *args: Any, temperature: float = 0.01, entropy: float = -0.5) -> None:
+        """`temperature` is that rate at the start. `entropy` is the target, for each torque."""
+        super().__init__(*args)
+        self.entropy = entropy
+        self.log_temperature = nn.Parameter(self.tensor(np.log(temperature)))
         self.temperature_optimizer = torch.optim.Adam([self.log_temperature], 1e-3)
 
     @property
@@ -56,9 +51,6 @@ class SAC(TwinCritics):
 
     def make_actor(self) -> nn.Module:
         return super().make_actor(RandomActor)
-
-    def make_noise(self) -> GaussianNoise:
-        return GaussianNoise((self.task.arms, self.task.action_size), 0.0)  # the actor has its own
 
     @torch.no_grad()
     def act(self, states: np.ndarray) -> np.ndarray:
@@ -70,7 +62,7 @@ class SAC(TwinCritics):
 
     def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
         actions, log_p = self.actor.sample(batch.states)
-        excess = -log_p.detach().mean() - self.keys.entropy * self.task.action_size
+        excess = -log_p.detach().mean() - self.entropy * self.task.action_size
         loss = (self.temperature * log_p - self.critic.both(batch.states, actions).amin(0)).mean()
         descend(self.temperature_optimizer, self.log_temperature * excess)
         return loss

@@ -7,7 +7,7 @@ import pytest
 import torch
 from helpers import ROOT, copy_project
 
-from ddpg.__main__ import main
+from ddpg_lab.__main__ import main
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30)
 hypothesis.settings.load_profile("quick")
@@ -58,6 +58,6 @@ def shell(capsys, tmp_path, monkeypatch):
 def project(tmp_path):
     """A copy of the project to run the notebook in. It uses this checkout's compiled `ddpg`."""
     folder = copy_project(tmp_path / "project")
-    for package in ("ddpg", "unity_reacher"):
+    for package in ("ddpg", "ddpg_lab", "unity_reacher"):
         shutil.rmtree(folder / package)
     return folder

@@ -1,5 +1,6 @@
 """Small tools that several test files share."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -10,13 +11,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ddpg import Run, load_settings, make_env, train
-from ddpg.envs.episodes import Step, play
-from ddpg.evaluation import random_policy
-from ddpg.own.loading import resolve
-from ddpg.resolving import opened
-from ddpg.settings.schedules import Pace
-from ddpg.variants.table import make_learner
+from ddpg_lab import Run, load_settings, make_env, train
+from ddpg_lab.envs.episodes import Step, play
+from ddpg_lab.evaluation import random_policy
+from ddpg_lab.own.loading import resolve
+from ddpg_lab.resolving import build, opened
+from ddpg_lab.settings.schedules import Pace
 
 ROOT = Path(__file__).parent.parent
 SHIPPED = ROOT / "checkpoint_actor.pth"
@@ -48,24 +48,33 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
-def learner_for(settings, learner=None):
+def trainee_for(settings, learner=None):
     own = resolve(learner)
     with opened(settings, own) as (settings, _, task):
-        return make_learner(settings, task, own)
+        return build(settings, task, own)
+
+
+def learner_for(settings, learner=None):
+    return trainee_for(settings, learner).agent
 
 
 def filled(learner=None, **changes):
     """An agent whose buffer holds real steps, and which has not learned yet."""
-    agent = learner_for(load_settings(**{"buffer_size": 5000} | changes), learner)
-    agent.begin_episode(0, Pace(updates_per_step=0))
-    for step in islice(play(make_env(load_settings(goal_size=12)), random_policy(4), 0), 60):
-        agent.step(step)
-    return agent
+    trainee = trainee_for(load_settings(**{"buffer_size": 5000} | changes), learner)
+    trainee.reset(0, Pace(updates_per_step=0))
+    for step in islice(play(make_env(goal_size=12), random_policy(4), 0), 60):
+        trainee.step(step)
+    return trainee.agent
 
 
 def learn(agent, times=1):
     for _ in range(times):
         agent.learn(agent.buffer.sample(agent.params.batch_size))
+
+
+def upgraded(code):
+    """The changelog's first step: all but the lesson's four files are now in `ddpg_lab`."""
+    return re.sub(r"\bddpg\b(?!\.(agent|buffer|networks|noise)\b)", "ddpg_lab", code)
 
 
 def python(*args, **options):

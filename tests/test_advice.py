@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from helpers import ROOT, tiny, trained
 
-from ddpg import Run, load_settings, train
 from ddpg.agent import Agent
-from ddpg.runs.advice import fallen, slowed_too_soon
-from ddpg.show.text import verdict
-from ddpg.study import Results
-from ddpg.study.plan import read_plan
+from ddpg_lab import Run, load_settings, train
+from ddpg_lab.runs.advice import fallen, slowed_too_soon
+from ddpg_lab.show.text import verdict
+from ddpg_lab.study import Results
+from ddpg_lab.study.plan import read_plan
 
 
 @pytest.mark.slow
@@ -66,10 +66,11 @@ def test_a_critic_far_above_what_was_earned(tmp_path, seed):
 @pytest.mark.slow
 def test_a_collapse_says_where_the_best_weights_are(tmp_path):
     class Forgetful(Agent):
-        def end_episode(self):
-            if self.steps > 2000:
-                self.actor.output.weight.data *= 0
-                self.actor.output.bias.data *= 0
+        def step(self, *played):
+            super().step(*played)
+            if self.steps > 2001:
+                self.actor.fc3.weight.data *= 0
+                self.actor.fc3.bias.data *= 0
 
     start = {"start_from": ROOT / "results" / "published", "noise_sigma": 0.1, "actor_lr": 1e-9}
     settings = load_settings(out=tmp_path, episodes=5, updates_per_step=0.01, **start)
@@ -125,4 +126,4 @@ def test_a_stuck_run_of_a_readers_code_points_to_the_check(tmp_path):
 
     advice = trained(tmp_path, Idle, episodes=10, arms=20, updates_per_step=0.005).advice
     assert list(advice) == ["no_progress"]
-    assert [text.rpartition(": ")[2] for text in advice.values()] == ["ddpg.check(Idle)"]
+    assert [text.rpartition(": ")[2] for text in advice.values()] == ["ddpg_lab.check(Idle)"]

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import shutil
 from base64 import b64encode
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from zipfile import ZipFile
 
 import gymnasium
@@ -13,14 +15,15 @@ import pytest
 import stable_baselines3
 import torch
 from helpers import ROOT
+from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from torch import nn
 from traps import Trap
 
-from ddpg import UserError, load_actor
-from ddpg.envs.episodes import play
-from ddpg.grading import grade
+from ddpg_lab import UserError, evaluate, load_actor
+from ddpg_lab.envs.episodes import play
+from ddpg_lab.grading import grade
 from unity_reacher.simulator.env import VectorReacher
 
 REACHER, CONTRIB = "UnityReacher-v0", ROOT / "tests" / "format_sb3"
@@ -96,12 +99,51 @@ def test_what_cannot_be_obeyed_is_named(tmp_path):
 
 @pytest.mark.parametrize("algorithm", ["PPO", "TD3"])
 @pytest.mark.parametrize("scales", [None, False, True])
-def test_scaling_that_the_zip_lacks_is_a_warning(tmp_path, algorithm, scales):
-    env = DummyVecEnv([lambda: gymnasium.make(REACHER)])
-    env = env if scales is None else VecNormalize(env, norm_obs=scales)
-    model_of(algorithm, env).learn(8).save(path := tmp_path / "model.zip")
-    assert ("VecNormalize" in load_actor(path).note) == bool(scales)
-    assert ("VecNormalize" in grade(path, arms=1).rows[0].remark) == bool(scales)
+@pytest.mark.parametrize(
+    ("task", "copies"),
+    [(REACHER, 1), ("Pendulum-v1", 1), ("Pendulum-v1", 11), ("MountainCarContinuous-v0", 1)],
+)
+def test_vecnormalize_is_used_if_it_lies_beside_and_missed_if_not(
+    tmp_path, algorithm, scales, task, copies
+):
+    env = DummyVecEnv([lambda: gymnasium.make(task)] * copies)
+    env = env if scales is None else VecNormalize(env, norm_obs=scales, clip_obs=3)
+    model = model_of(algorithm, env).learn(16)
+    model.save(path := tmp_path / "model.zip")
+    if (algorithm, scales, task[:8]) != ("PPO", False, "Mountain"):  # there only its file tells
+        assert ("VecNormalize" in load_actor(path).note) == bool(scales)
+    if scales:
+        (row,) = grade(path, arms=1, gym_id=None if task == REACHER else task).rows
+        assert (row.score, row.reaches_target, "VecNormalize" in row.remark) == (None, None, True)
+    if scales is not None:
+        env.save(tmp_path / "vecnormalize.pkl")
+        actor, states = load_actor(path), STATES[:, : model.observation_space.shape[0]]
+        expected = model.predict(env.normalize_obs(states), deterministic=True)[0]
+        np.testing.assert_allclose(actor(states), expected / model.action_space.high, atol=1e-3)
+        assert not actor.lacks
+
+
+def test_each_checkpoint_of_a_series_gets_the_scaler_that_was_saved_with_it(tmp_path):
+    env = VecNormalize(DummyVecEnv([lambda: gymnasium.make("Pendulum-v1")]))
+    saving = CheckpointCallback(8, tmp_path, save_vecnormalize=True)
+    model_of("TD3", env).learn(24, saving)
+    for steps in (8, 16, 24):
+        actor = load_actor(tmp_path / f"rl_model_{steps}_steps.zip")
+        assert actor.reading.endswith(f"rl_model_vecnormalize_{steps}_steps.pkl")
+
+
+def test_a_model_is_read_under_any_name_or_unzipped(shell):
+    model_of("TD3", activation_fn=nn.ELU).save("model.zip")
+    for name in ("ada/td3_lr0.001", "bo/model.pkl"):
+        Path("class", name).parent.mkdir(parents=True)
+        shutil.copy("model.zip", Path("class", name))
+    shutil.unpack_archive("model.zip", "class/cy/td3")
+    alone = evaluate("model.zip", arms=2).score
+    for path in ("class", shutil.make_archive("all", "zip", "class")):
+        rows = [(row.student, row.reading, row.score) for row in grade(path, arms=2).rows]
+        assert rows == [(name, "ELU, tanh", alone) for name in ("ada", "bo", "cy")]
+    for path in ("class/cy/td3/policy.pth", "class/cy/td3"):
+        assert json.loads(shell("test", path, "--arms", 2, "--json")[1])["score"] == alone
 
 
 def test_stacked_frames_are_given_as_the_library_gives_them(tmp_path):

@@ -9,10 +9,10 @@ from browsing import UNTRAINED, blues, changes, distances, drag, greens, middle,
 from helpers import ROOT, SHIPPED, wait_for
 from playwright.sync_api import expect
 
-from ddpg import evaluate
-from ddpg.show.replay import Replay
-from ddpg.show.replay.playground import Playground
-from ddpg.show.replay.server import Server
+from ddpg_lab import evaluate
+from ddpg_lab.show.replay import Replay
+from ddpg_lab.show.replay.playground import Playground
+from ddpg_lab.show.replay.server import Server
 
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 pytestmark = pytest.mark.slow
@@ -36,7 +36,9 @@ def test_the_player_starts_scrubs_orbits_zooms_and_keeps_score(page, saved):
     expect(page.locator("#status")).to_contain_text(re.compile("step [1-9]"))
     expect(page.locator("h1")).to_contain_text("checkpoint_actor.pth")
     seek(page, 1001)
-    assert float(page.inner_text(".score")) == pytest.approx(evaluate(SHIPPED).score, abs=0.006)
+    assert float(page.inner_text(".score")) == pytest.approx(
+        evaluate(SHIPPED, arms=20).score, abs=0.006
+    )
     page.locator(".tag").nth(2).click()
     expect(page.locator(".whose")).to_have_text("arm 3, so far")
 
@@ -85,6 +87,8 @@ def swipe(page, start, end):
     touch = page.context.new_cdp_session(page)
     points = [[{"x": x, "y": y}] for x, y in np.linspace(start, end, 6).tolist()]
     for kind, at in zip(["Start", *["Move"] * 5, "End"], [*points, []], strict=True):
+        if kind == "End":  # lifted on the move, it flings, and the next tap only stops that
+            page.wait_for_timeout(300)
         touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": at})
 
 
@@ -159,7 +163,9 @@ def test_side_by_side_names_stay_text_and_means_show_from_the_start(page, tmp_pa
     page.goto((tmp_path / "replay.html").as_uri())
     seek(page, 0)
     expect(page.locator("h1")).to_have_text([f"ours: {name}", "other"])
-    means = [f"mean {evaluate(actor).score:.2f} over 20 arms" for actor in (SHIPPED, UNTRAINED)]
+    means = [
+        f"mean {evaluate(actor, arms=20).score:.2f} over 20 arms" for actor in (SHIPPED, UNTRAINED)
+    ]
     expect(page.locator(".mean")).to_have_text(means)
     assert page.locator("#made").count() == 0
 

@@ -18,11 +18,11 @@ from traps import Trap
 
 from benchmarks.fidelity import layered_policy
 from benchmarks.layouts import LAYOUTS, as_policy, linear, reference_actor, series, state
-from ddpg import UserError, evaluate, load_actor
 from ddpg.agent import Agent
-from ddpg.grading.foreign import trials
-from ddpg.grading.foreign.layers import ACTIVATIONS
-from ddpg.runs import tensors
+from ddpg_lab import UserError, evaluate, load_actor
+from ddpg_lab.grading.foreign import trials
+from ddpg_lab.grading.foreign.layers import ACTIVATIONS
+from ddpg_lab.runs import tensors
 from unity_reacher.simulator.env import VectorReacher
 
 STATES = np.random.default_rng(0).normal(size=(9, 33)).astype(np.float32)
@@ -267,7 +267,7 @@ def test_our_actors_reopen_with_their_scaling_frozen(tmp_path, changes):
     run = trained(tmp_path, episodes=1, scale_inputs=True, **changes)
     learner = learner_for(run.settings)
     learner.actor.load_state_dict(torch.load(run.snapshots["last"], weights_only=True))
-    assert learner.inputs.mean.any()
+    assert learner.actor.inputs.mean.any()
     actor = load_actor(tmp_path, activation="tanh")  # our files need no assumptions
     evaluate(actor)
     np.testing.assert_allclose(
@@ -286,7 +286,7 @@ def stamped_as_a_readers(network, path, monkeypatch):
             return network
 
     run = trained(path, Mine, episodes=1, arms=1, updates_per_step=0.002)
-    monkeypatch.setattr("ddpg.runs.weights.NAMED", {})
+    monkeypatch.setattr("ddpg_lab.runs.weights.NAMED", {})
     return run.checkpoint
 
 

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 from helpers import ROOT, trained
 
-from ddpg import UserError, evaluate
-from ddpg.show import widgets
-from ddpg.show.compare import Comparison, short_names
+from ddpg_lab import UserError, evaluate
+from ddpg_lab.show import widgets
+from ddpg_lab.show.compare import Comparison, short_names
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_row_says_whose_run_it_is_and_how_many_arms_were_tested(tmp_path):
 def test_curves_are_drawn_by_steps_when_asked(shell, monkeypatch):
     trained("runs/a", episodes=2)
     drawn = []
-    monkeypatch.setattr("ddpg.support.figures.to_png", lambda plot: drawn.append(plot) or b"")
+    monkeypatch.setattr("ddpg_lab.support.figures.to_png", lambda plot: drawn.append(plot) or b"")
     monkeypatch.setattr(widgets, "to_png", lambda plot: drawn.append(plot) or b"")
     assert shell("plot", "runs/a", "--out", "a.png", "--by", "steps")[0] == 0
     widgets.compare_runs(by="steps")

@@ -10,7 +10,7 @@ import numba
 import pytest
 from helpers import ROOT
 
-from ddpg import UserError
+from ddpg_lab import UserError
 from unity_reacher import compiling
 
 SOURCES = {

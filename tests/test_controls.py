@@ -9,9 +9,9 @@ from helpers import ROOT, SHIPPED, python, trained
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
-from ddpg import Run, evaluate, load_settings
-from ddpg.show import widgets
-from ddpg.show.replay import Replay
+from ddpg_lab import Run, evaluate, load_settings
+from ddpg_lab.show import widgets
+from ddpg_lab.show.replay import Replay
 
 PUBLISHED = ROOT / "results" / "published"
 OURS = {"ours: shipped": "checkpoint_actor.pth", "ours: best": "results/best_preset_actor.pth"}
@@ -116,6 +116,12 @@ def test_an_actor_with_several_names_has_one_tile(alone):
     assert f", passed 10, 20, 30, best, last {score}; 1 arm; run run; built-in" in said
 
 
+def test_a_runs_replay_is_the_episode_that_a_test_of_as_many_arms_scores(alone):
+    run = trained("run", episodes=1, goal_size=12, arms=2, seed=1)
+    chooser = widgets.replay_controls(run)
+    assert f"mean {evaluate(run, arms=2).score:.2f} over 2 arms" in shown(chooser)
+
+
 def test_the_critic_and_the_playground_of_another_task_get_a_line(alone, capsys):
     run = trained("run", episodes=1, gym_id="Pendulum-v1", arms=1)
     for cell in (widgets.critic_view, widgets.playground):
@@ -125,11 +131,11 @@ def test_the_critic_and_the_playground_of_another_task_get_a_line(alone, capsys)
 
 @pytest.mark.parametrize("package", ["anywidget", "ipywidgets"])
 def test_without_a_package_for_widgets_the_error_is_one_line(package):
-    code = f"""import sys, ddpg
+    code = f"""import sys, ddpg_lab
 sys.modules[{package!r}] = None
 try:
-    from ddpg.show import widgets
-except ddpg.UserError as error:
+    from ddpg_lab.show import widgets
+except ddpg_lab.UserError as error:
     print(*error._render_traceback_(), sep="\\n")"""
     (line,) = python("-c", code, cwd=ROOT).stdout.splitlines()
     assert f"need {package}. Run %pip install anywidget ipywidgets" in line

@@ -1,6 +1,7 @@
 """One contract for `UnityEnvironment`, on the simulator and on a build."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import torch
 from helpers import ROOT, python
 from standin import make_build
 
-from ddpg import UnityEnvironment, UserError
+from ddpg_lab import UnityEnvironment, UserError
+from unity_reacher.course import stand_in
 
 BRAIN = "ReacherBrain"
 ACTIONS = np.linspace(-1, 1, 80, dtype=np.float32).reshape(20, 4)
@@ -141,3 +143,19 @@ def test_both_import_lines_can_drive_builds_in_one_process(tmp_path):
         with environment(make_build(tmp_path)) as env:
             env.reset()
             assert env.step(ACTIONS)[BRAIN].rewards == [1] * 20
+
+
+def test_the_stand_in_for_unityagents_has_the_names_that_solutions_import(monkeypatch):
+    for name, module in stand_in.modules().items():
+        monkeypatch.setitem(sys.modules, name, module)
+    found = {}
+    exec(
+        "import unityagents.brain\n"
+        "from unityagents import *\n"
+        "from unityagents.brain import BrainParameters as Brain\n"
+        "from unityagents.exception import UnityEnvironmentException",
+        found,
+    )
+    env = found["UnityEnvironment"]()
+    assert isinstance(env.brains[BRAIN], found["Brain"])
+    assert isinstance(env.reset()[BRAIN], found["unityagents"].brain.BrainInfo)

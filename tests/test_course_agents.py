@@ -6,19 +6,20 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import make_step
+from helpers import contents, make_step, outcome, trainee_for
 
 from benchmarks.catalogue import fair
-from ddpg import Run, evaluate, load_actor, load_settings, train, write_report
-from ddpg.checkpoints import load_critic
-from ddpg.envs.task import Task
-from ddpg.own.calling import Driver, Manner
-from ddpg.own.importing import load, read_source
-from ddpg.own.loading import NAMED
-from ddpg.show.compare import Comparison
-from ddpg.show.preview import Preview
-from ddpg.show.report.sections import own_hyperparameters
-from ddpg.variants.unused import AGENT
+from ddpg_lab import Run, evaluate, load_actor, load_settings, train, write_report
+from ddpg_lab.checkpoints import load_critic
+from ddpg_lab.envs.task import Task
+from ddpg_lab.own.calling import Driver, Loop
+from ddpg_lab.own.checks import guessing
+from ddpg_lab.own.importing import load, read_source
+from ddpg_lab.own.loading import NAMED
+from ddpg_lab.settings.unused import AGENT
+from ddpg_lab.show.compare import Comparison
+from ddpg_lab.show.preview import Preview
+from ddpg_lab.show.report.sections import own_hyperparameters
 
 THEIRS = {"gamma": 0.9, "tau": 0.01, "actor_lr": 0.001, "critic_lr": 0.001, "weight_decay": 0}
 THEIRS |= {"batch_size": 128, "buffer_size": 200_000}
@@ -68,21 +69,26 @@ def test_its_checkpoints_load_into_its_own_networks(run, learner):
     assert critic.gamma == 0.9
 
 
-def test_a_resume_keeps_the_networks_and_optimizers_and_says_what_it_does_not(
-    run, learner, tmp_path
-):
+def test_a_resume_goes_on_as_an_unbroken_run_would(run, learner, tmp_path):
+    """With its memory, and the strength of its noise, which falls as it learns."""
     again = Run(shutil.copytree(run.folder, tmp_path / "again")).resumed_with(settings(tau=0.7))
     list(train(again, 2, learner))
-    assert again.history[0] == run.history[0]
-    assert any(
-        "Resumed after episode 1" in text and "begin anew" in text for text in again.about["notes"]
-    )
-    counts = [
-        torch.load(each.checkpoint, weights_only=True)["norm.num_batches_tracked"]
-        for each in (run, again)
-    ]
-    assert counts[1] == 2 * counts[0] > 0
-    assert (again.folder / "resume.pt").stat().st_size < 1_000_000  # the memory alone has 57 MB
+    unbroken = Run.new(settings(episodes=2, tau=0.7, out=tmp_path / "unbroken"))
+    list(train(unbroken, learner=learner))
+    assert outcome(again) == outcome(unbroken)
+
+
+def test_it_is_tried_on_a_copy_of_its_folder_and_its_noise_stays_off(tmp_path, monkeypatch):
+    saves = "        torch.save(self.q.state_dict(), 'checkpoints/q.pth')\n        error ="
+    entry = fair("package", "", "        error =", saves, "explore=True", "explore=False")
+    named = entry.written(tmp_path)
+    (tmp_path / "checkpoints").mkdir()
+    (tmp_path / "checkpoints/q.pth").write_text("trained")
+    monkeypatch.chdir(tmp_path)
+    trainee, states = trainee_for(settings(), named), np.ones((2, 33), np.float32)
+    assert contents(tmp_path / "checkpoints") == {tmp_path / "checkpoints/q.pth": b"trained"}
+    assert (trainee.act(states) == trainee.act(states)).all()
+    assert any("explore=False, so it adds no noise" in note for note in trainee.notes)
 
 
 def test_the_hand_in_has_its_values_and_is_scored_without_its_code(run, learner, tmp_path):
@@ -107,10 +113,9 @@ def test_a_comparison_and_the_notebook_show_its_values(run, learner, tmp_path):
     assert "def improve" in preview.beyond_the_lesson().data
 
 
-def test_what_cannot_be_read_is_a_blank_to_fill():
+def test_what_cannot_be_read_is_said_to_be_unknown():
     text = own_hyperparameters({"hyperparameters": {"gamma": 0.9, "tau": None}, "numbers": {}})
-    assert "| tau |  |" in text
-    assert "fill it in" in text
+    assert "| tau | not measured |" in text
 
 
 def test_a_step_is_handed_over_as_the_courses_loop_would():
@@ -122,7 +127,9 @@ def test_a_step_is_handed_over_as_the_courses_loop_would():
         def step(self, timestep, state, action, next_state, reward, done):
             calls.append((timestep, state.tolist(), next_state.tolist(), reward, done))
 
-    driver = Driver(Agent(), Task("", 1, 1, 2), Manner(steps="row"))
+    agent = Agent()
+    loop = Loop(guessing.acting(agent, "all", "array"), guessing.storing(agent, "row", "array"))
+    driver = Driver(agent, Task("", 1, 1, 2), loop)
     for step in make_step(3, arms=2), make_step(4, reward=0.5, ended=True, arms=2):
         for call in driver.calls(step):
             call()

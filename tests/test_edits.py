@@ -1,51 +1,56 @@
 """An edit to the lesson changes what trains, and what is saved is what trained."""
 
-import copy
 import shutil
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, SHIPPED, outcome, python, tiny, trained
+from helpers import ROOT, SHIPPED, outcome, python, trained
 from torch import nn
 
-import ddpg.agent
-from ddpg import Run, UserError, load_actor, train
 from ddpg.agent import Agent
 from ddpg.buffer import ReplayBuffer
-from ddpg.checkpoints import load_critic
-from ddpg.learner import Learner
 from ddpg.networks import Actor
 from ddpg.noise import OUNoise
-from ddpg.own.edits import edits
-from ddpg.support.sources import source_digest
+from ddpg_lab import Run, UserError, load_actor, train
+from ddpg_lab.checkpoints import load_critic
+from ddpg_lab.own.code import code_of
+from ddpg_lab.resolving import lesson_edits
+from ddpg_lab.runs.origin import learner_name
+from ddpg_lab.support.sources import source_digest
 
+TWO = {"actor_layers": [8, 8], "episodes": 2}  # as many layers as the lesson's networks have
 STATES = np.random.default_rng(0).normal(size=(5, 33)).astype(np.float32)
 
 
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
-    return trained(tmp_path_factory.mktemp("stock"), episodes=2)
+    return trained(tmp_path_factory.mktemp("stock"), **TWO)
 
 
-def test_the_shipped_code_is_the_stock_code(tmp_path, capsys, monkeypatch):
-    assert edits() == {}, "if the fast update still agrees, run: python -m tools.stock"
-    monkeypatch.setattr(torch.Tensor, "backward", None)  # autograd is never asked
-    trained(tmp_path, episodes=1, fast_update=True)
+def test_the_fast_update_stands_in_for_the_shipped_lesson(tmp_path, capsys):
+    assert lesson_edits() == {}, "if stored studies still hold, renew settings.released.LESSON"
+    ran = methods_run(tmp_path, fast_update=True)
+    assert "Update.learn" in ran
     assert capsys.readouterr().err == ""
 
 
-def test_by_default_the_lessons_own_methods_run(tmp_path):
+def methods_run(out, **changes):
     ran = set()
     sys.setprofile(lambda frame, event, _: ran.add(frame.f_code.co_qualname))
     try:
-        trained(tmp_path, episodes=1, updates_per_step=0.003)
+        trained(out, **TWO | {"episodes": 1, "updates_per_step": 0.003} | changes)
     finally:
         sys.setprofile(None)
+    return ran
+
+
+def test_by_default_the_lessons_own_methods_run(tmp_path):
     methods = {f"Agent.{name}" for name, value in vars(Agent).items() if callable(value)}
-    methods |= {"Actor.actions_and_z", "ReplayBuffer.add_transitions", "OUNoise.sample"}
-    assert methods <= ran
+    methods |= {"Actor.forward", "ReplayBuffer.store", "OUNoise.sample"}
+    assert methods - methods_run(tmp_path) == {"Agent.save", "Agent.load"}
 
 
 def test_comments_and_layout_are_no_edit():
@@ -58,34 +63,31 @@ def absolute_error(self, batch):
     return self.td_error(batch).abs().mean()
 
 
+def sine(self, states):
+    return self.fc3(self.fc2(self.fc1(states).sin())).tanh()
+
+
 @pytest.mark.parametrize(
-    ("owner", "name", "new"),
+    ("owner", "name", "new", "is_in_update"),
     [
-        (Agent, "critic_loss", absolute_error),
-        (Agent, "soft_update", lambda self: None),
-        (Actor, "forward", lambda self, s: torch.tanh(self.fc2(self.fc1(s).sin()))),
-        (OUNoise, "sample", lambda self: np.ones(self.shape)),
-        (ReplayBuffer, "choose", lambda self, size: np.arange(size)),
-        (ddpg.agent, "Adam", lambda weights, lr, **_: torch.optim.SGD(weights, lr)),
-        (Learner, "greedy", lambda self, states: np.zeros((len(states), 4))),
+        (Agent, "critic_loss", absolute_error, True),
+        (Agent, "soft_update", lambda self: None, True),
+        (Agent, "next_action", lambda self, states: self.actor(states), True),
+        (Actor, "forward", sine, True),
+        (Agent, "greedy", lambda self, states: np.zeros((len(states), 4)), True),
+        (OUNoise, "sample", lambda self: np.ones(self.shape), False),
+        (ReplayBuffer, "choose", lambda self, size: np.arange(size), False),
     ],
 )
-@pytest.mark.slow
-def test_what_is_replaced_in_memory_trains(tmp_path, stock, monkeypatch, capsys, owner, name, new):
+def test_what_is_replaced_in_memory_trains(
+    tmp_path, stock, monkeypatch, capsys, owner, name, new, is_in_update
+):
     monkeypatch.setattr(owner, name, new)
-    run = trained(tmp_path, episodes=2, fast_update=True)
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "by autograd" in line
-    assert name in line
-    assert outcome(run)[1] != outcome(stock)[1]
-
-
-@pytest.mark.slow
-def test_an_edit_to_ppo_trains(tmp_path, monkeypatch):
-    monkeypatch.setattr("ddpg.variants.ppo.clipped_loss", lambda ratio, *_: 0 * ratio.sum() + 7)
-    run = trained(tmp_path, episodes=1, algorithm="ppo", batch_size=500)
-    assert list(run.about["edits"]) == ["ddpg.variants.ppo.clipped_loss"]
-    assert run.history[0].actor_loss == 7
+    run = trained(tmp_path, fast_update=True, **TWO)
+    assert ("by autograd" in capsys.readouterr().err) == is_in_update
+    assert np.abs(load_actor(run)(STATES) - load_actor(stock)(STATES)).max() > 1e-3
+    assert learner_name(run) == "DDPG, edited"
+    assert list(tmp_path.glob("source/**/test_edits.py"))
 
 
 def test_an_edit_that_acts_only_late_counts(tmp_path, stock, monkeypatch):
@@ -95,25 +97,25 @@ def test_an_edit_that_acts_only_late_counts(tmp_path, stock, monkeypatch):
         return absolute_error(self, batch) if self.steps > 1500 else usual(self, batch)
 
     monkeypatch.setattr(Agent, "critic_loss", late)
-    edited, before = outcome(trained(tmp_path, episodes=2))[0], outcome(stock)[0]
+    edited, before = outcome(trained(tmp_path, **TWO))[0], outcome(stock)[0]
     assert edited[0] == before[0]
     assert edited[1] != before[1]
 
 
-def test_an_edited_actor_loads_through_that_edit_or_not_at_all(tmp_path, stock, monkeypatch):
+def test_an_edited_actor_loads_through_that_edit_or_not_at_all(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as edit:
-        edit.setattr(Actor, "forward", lambda self, s: torch.tanh(self.fc2(self.fc1(s).sin())))
-        run = trained(tmp_path, episodes=1)
-        w = torch.load(run.checkpoint, weights_only=True)
-        hidden = np.sin(STATES @ w["fc1.weight"].numpy().T + w["fc1.bias"].numpy())
-        expected = np.tanh(hidden @ w["fc2.weight"].numpy().T + w["fc2.bias"].numpy())
+        edit.setattr(Actor, "forward", sine)
+        run = trained(tmp_path / "sine", **TWO)
+        w = {name: each.numpy() for name, each in torch.load(run.checkpoint).items()}
+        x = np.sin(STATES @ w["fc1.weight"].T + w["fc1.bias"]) @ w["fc2.weight"].T + w["fc2.bias"]
+        expected = np.tanh(x @ w["fc3.weight"].T + w["fc3.bias"])
         np.testing.assert_allclose(load_actor(run)(STATES), expected, atol=1e-5)
-        with pytest.raises(UserError, match=r"Changed since then: Actor\.forward"):
-            load_actor(stock)
-    with pytest.raises(UserError, match=r"differ by up to.*Changed since then: Actor\.forward"):
+        trained(tmp_path / "other networks", episodes=1, norm="layer")
+        assert "your change to ddpg/networks.py is not used" in capsys.readouterr().err
+    with pytest.raises(UserError, match=r"differ by up to.*its folder source"):
         load_actor(run)
-    with pytest.raises(UserError, match=r"changes to Actor\.forward, which are not in force"):
-        list(train(Run(tmp_path), 2))
+    list(train(Run(run), 3))
+    assert "From episode 3 on, the code differs: test_edits.py" in capsys.readouterr().err
 
 
 def test_an_edit_elsewhere_does_not_stop_a_checkpoint(stock, monkeypatch):
@@ -123,68 +125,43 @@ def test_an_edit_elsewhere_does_not_stop_a_checkpoint(stock, monkeypatch):
 
 
 @pytest.mark.slow
-def test_an_edited_file_trains_and_an_edit_after_loading_is_refused(tmp_path, stock):
+def test_an_edited_file_trains_and_an_edit_after_loading_is_refused(tmp_path):
     shutil.copytree(ROOT / "ddpg", tmp_path / "ddpg")
     agent, noise = (tmp_path / "ddpg" / name for name in ("agent.py", "noise.py"))
-    agent.write_text(agent.read_text().replace("(batch).square().mean()", "(batch).abs().mean()"))
+    text = agent.read_text().replace("(batch).square().mean()", "(batch).abs().mean()")
+    agent.write_text(text.replace("tau: float = 0.1", "tau: float = 0.3"))
     noise.write_bytes(noise.read_bytes().replace(b"\n", b"\r\n"))
-    (tmp_path / "ddpg" / "mine.py").write_text(
-        "from .agent import Agent\nclass Mine(Agent):\n def critic_loss(self, batch): 1 / 0"
-    )
-    script = f"""
-import pathlib, ddpg, ddpg.agent, ddpg.mine, ddpg.show.text
-def train(out, learner=None, **changes):
-    file = {str(stock.folder / "settings.json")!r}
-    settings = ddpg.load_settings(file, out=out, fast_update=True, **changes)
-    list(ddpg.train(ddpg.Run.new(settings), learner=learner))
+    script = """
+import pathlib, ddpg.agent, ddpg_lab, ddpg_lab.show.text
+def train(out):
+    small = {"arms": 2, "episodes": 1, "updates_per_step": 0.05, "fast_update": True}
+    list(ddpg_lab.train(ddpg_lab.Run.new(ddpg_lab.load_settings(out=out, **small))))
 def attempt(call):
     try: call()
     except Exception as error: print(repr(error))
 train("edited")
-train("td3", twin_critics=True, episodes=1)
-train("ppo", algorithm="ppo", batch_size=500, epochs=1, episodes=1)
-attempt(lambda: train("mine", ddpg.mine.Mine))
 file = pathlib.Path("ddpg/agent.py")
 file.write_text(file.read_text().replace(".abs()", ".pow(4)"))
 attempt(lambda: train("stale"))
-attempt(lambda: ddpg.show.text.source(ddpg.agent.Agent.learn))"""
+attempt(lambda: ddpg_lab.show.text.source(ddpg.agent.Agent.learn))
+attempt(lambda: ddpg_lab.record(ddpg_lab.make_env(), ddpg.agent.Agent(33, 4, 20)))"""
     done = python("-c", script, cwd=tmp_path)
-    assert done.stderr.count("though fast_update is set: you changed ddpg/agent.py.") == 2
-    assert outcome(Run(tmp_path / "edited"))[1] != outcome(stock)[1]
-    assert "has its own make_critic, next_value, td_error" not in done.stderr  # it calls ours
-    assert "has its own next_value, td_error, so an edit of those" in done.stderr
-    assert "PPO never runs what you changed in ddpg/agent.py" in done.stderr
-    assert not Run(tmp_path / "ppo").about["edits"]
-    raised, *refusals = done.stdout.splitlines()
-    assert "ZeroDivisionError" in raised
-    assert ["Restart the kernel" in line for line in refusals] == [True, True]
+    assert "though fast_update is set: your change to ddpg/" in done.stderr
+    run = Run(tmp_path / "edited")
+    assert (list(run.about["edits"]), run.settings.agent_params.tau) == (["ddpg/agent.py"], 0.3)
+    assert "(batch).abs().mean()" in (run.folder / "source" / "ddpg" / "agent.py").read_text()
+    assert ["Restart the kernel" in line for line in done.stdout.splitlines()] == [True] * 3
     assert not (tmp_path / "stale").exists()
 
 
-def test_a_method_that_another_hides_is_not_credited(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(Agent, "next_value", lambda self, states: 1 / 0)
-    assert not trained(tmp_path, preset="td3", episodes=1).about["edits"]
-    assert "TD3 never runs what you changed in Agent.next_value" in capsys.readouterr().err
-
-
-def test_a_class_replaced_too_late_to_train_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("ddpg.networks.Actor", type("Actor", (Actor,), {}))
-    with pytest.raises(UserError, match="replaced after another file had imported it"):
-        trained(tmp_path)
-
-
-def test_an_edit_between_two_episodes_ends_the_fast_update(tmp_path, monkeypatch, capsys):
-    training = train(Run.new(tiny(out=tmp_path, fast_update=True)))
-    next(training)
-    monkeypatch.setattr(Agent, "critic_loss", lambda self, b: 0 * absolute_error(self, b) + 7)
-    assert [episode.critic_loss for episode in training] == [7, 7]
-    assert "From episode 2 on, the code differs: Agent.critic_loss" in capsys.readouterr().err
-
-
-def test_looking_at_a_class_is_no_edit():
-    assert Learner.__annotations__ and Agent.__annotations__ is not None
-    copy.deepcopy(OUNoise((1, 1), 1, 1, 1))  # which leaves `__slotnames__` on the class
-    assert edits() == {}
+def test_a_file_edited_between_its_import_and_our_first_look_is_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    (tmp_path / "edited_early.py").write_text("class Mine:\n def act(self): return 1")
+    mine = import_module("edited_early").Mine
+    (tmp_path / "edited_early.py").write_text("class Mine:\n def act(self): return 22")
+    with pytest.raises(UserError, match="Restart the kernel"):
+        code_of(mine)
 
 
 def test_each_snapshot_keeps_its_own_critic(tmp_path, stock):

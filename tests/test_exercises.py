@@ -1,6 +1,7 @@
 """The exercises: each check on right and wrong answers, and the notebook under nbgrader."""
 
 import shutil
+from copy import deepcopy
 
 import nbformat
 import pytest
@@ -8,27 +9,41 @@ from helpers import ROOT
 from nbclient import NotebookClient
 from nbgrader.api import Gradebook
 
-from ddpg import Run, UserError
+from ddpg_lab import Run, UserError
 from tools import exercises
 
-ANSI = "\x1b[31mNot yet\x1b[0m: "
+ANSI = "\x1b[1mNot yet\x1b[0m: "
 DRAW, ROWS = "self.rng.standard_normal(self.shape)", "self.rng.integers(len(self), size=size)"
 TARGET, SQUARED = "rewards + gamma * (1 - dones) * next_values", ".square().mean()"
+NEW_X = f"self.x - self.theta * self.x + self.sigma * {DRAW}"
 MOVE = "slow += tau * (quick - slow)"
 WRONG = [
     ("actor", ".tanh()", "", "outside"),
     ("actor", ".tanh()", ".clamp(-1, 1)", "not tanh"),
     ("actor", ".tanh()", ".sigmoid()", "not tanh"),
-    ("actor", ".tanh()", ".relu().tanh()", "not tanh"),
-    ("actor", ".relu()", "", "linear in the state"),
+    ("actor", ".tanh()", ".relu().tanh()", "ReLU follows the last"),
+    ("actor", ".tanh()", ".tanh().tanh()", "applied twice"),
+    ("actor", "fc2(x).relu()", "fc2(x)", "No ReLU follows the second"),
+    ("actor", "fc1(states).relu()", "fc1(states).tanh()", "ReLU of the first"),
+    ("actor", "128", "8", r"widths are \[8, 8\]"),
+    (
+        "actor",
+        "self.fc2(x).relu()",
+        "nn.ModuleList([self.fc2])(x)",
+        "forward.*\nWhere: .*Actor.forward",
+    ),
+    ("actor", ".relu()", "", "No ReLU follows the first"),
     ("actor", "x = self.fc2(x)", "self.fc2(x)", "fc2.weight has no effect"),
     ("actor", "return self.fc3", "self.fc3", "`return` missing"),
-    ("actor", "Linear(state_size,", "Linear(33,", "RuntimeError.*\nWhere: .*Actor.forward"),
+    ("actor", "Linear(state_size,", "Linear(33,", "do not write the sizes in"),
+    ("actor", "128, action_size", "128, 4", "do not write the sizes in"),
     ("critic", ".squeeze(-1)", "", r"shape \(64, 1\), and needs \(64,\)"),
     ("critic", ".squeeze(-1)", ".squeeze(-1).relu()", "follows the last layer"),
     ("critic", ".squeeze(-1)", ".squeeze(-1).tanh()", "follows the last layer"),
     ("critic", "[states, actions]", "[states, 0 * actions]", "ignores the action"),
-    ("critic", ".relu()", "", "linear in the action"),
+    ("critic", ".relu()", "", "No ReLU follows the first"),
+    ("critic", "128, 1)", "128, action_size)", "has 4 outputs"),
+    ("critic", "state_size + action_size", "37", "do not write the sizes in"),
     ("noise", "standard_normal", "random", r"averages \+"),
     ("noise", DRAW, "self.rng.standard_normal(self.shape[1])", "All arms"),
     ("noise", DRAW, "self.rng.standard_normal((self.shape[0], 1))", "All torques"),
@@ -36,6 +51,16 @@ WRONG = [
     ("noise", "self.x - self.theta", "self.x + self.theta", "grows without end"),
     ("noise", "self.sigma * ", "", "spread of (0.99|1.0)"),
     ("noise", "= np.zeros(self.shape)", "= getattr(self, 'x', np.zeros(self.shape))", "reset"),
+    ("noise", "np.zeros(self.shape)", DRAW, "must set x to zero"),
+    ("noise", "np.zeros(self.shape)", f"0.01 * {DRAW}", "must set x to zero"),
+    ("noise", f"self.x = {NEW_X}", f"old, self.x = self.x, {NEW_X}; return old", "the old x"),
+    (
+        "buffer",
+        ROWS,
+        "(self.rng.integers(len(self)) + np.arange(size)) % len(self)",
+        "follow one another",
+    ),
+    ("buffer", "self.states[rows] = states", "", "`states` of a batch are all 0"),
     ("buffer", "min(self.added, self.capacity)", "self.added", "length is 60, not 50"),
     ("buffer", " % self.capacity", "", "IndexError"),
     ("buffer", " % self.capacity", " % len(states)", "never written"),
@@ -51,6 +76,7 @@ WRONG = [
     ("target", "gamma * ", "0.9 * ", "With γ = 0.6"),
     ("target", TARGET, "(rewards + gamma * next_values) * (1 - dones)", "masked too"),
     ("target", "return rewards", "return rewards[:, None]", r"shape \(32, 32\)"),
+    ("critic-loss", SQUARED, " ^ 2", "is no power.*\nWhere: .* in critic_loss"),
     ("critic-loss", SQUARED, ".mean()", "not squared"),
     ("critic-loss", SQUARED, ".square()", "Take the mean"),
     ("critic-loss", SQUARED, ".mean().square()", "Square first"),
@@ -68,6 +94,8 @@ OTHER_WAYS = [
     ("actor", "self.fc2(x).relu()", "nn.functional.leaky_relu(self.fc2(x), inplace=True)"),
     ("actor", "128, action_size)", "128, action_size); self.fc3.weight.data.uniform_(-3e-3, 3e-3)"),
     ("critic", ".squeeze(-1)", ".view(-1)"),
+    ("critic", "[states, actions]", "[actions, states]"),
+    ("buffer", ROWS, "np.sort(self.rng.choice(len(self), size, replace=False))"),
     ("noise", DRAW, "np.random.randn(*self.shape)"),
     ("noise", "self.x = self.x - self.theta", "self.x += -self.theta"),
     ("buffer", ROWS, "self.rng.choice(len(self), size, replace=False)"),
@@ -115,11 +143,18 @@ def test_nbgrader_makes_the_students_copy_and_gives_all_marks_or_none(tmp_path, 
     for student, notebook in ("solution", exercises.SOURCE), ("blank", exercises.STUDENTS):
         (folder := tmp_path / "submitted" / student / exercises.ASSIGNMENT).mkdir(parents=True)
         shutil.copy(notebook, folder)
+    twice = read(exercises.SOURCE)
+    for index in reversed(range(len(twice.cells))):
+        if twice.cells[index].id in ("actor", "check-noise"):
+            twice.cells.insert(index, deepcopy(twice.cells[index]))
+            twice.cells[index].id += "-again"
+    (folder := tmp_path / "submitted" / "doubled" / exercises.ASSIGNMENT).mkdir(parents=True)
+    nbformat.write(twice, folder / exercises.NOTEBOOK)
     exercises.nbgrader(tmp_path, "autograde", exercises.ASSIGNMENT)
     with Gradebook(f"sqlite:///{tmp_path / 'gradebook.db'}", "ddpg") as book:
         found = book.assignment_submissions(exercises.ASSIGNMENT)
         marks = {each.student_id: (each.score, each.max_score) for each in found}
-    assert marks == {"solution": (8, 8), "blank": (0, 8)}
+    assert marks == {"solution": (8, 8), "doubled": (8, 8), "blank": (0, 8)}
     blank = read(tmp_path / "autograded" / "blank" / exercises.ASSIGNMENT / exercises.NOTEBOOK)
     shown = [output.traceback for cell in blank.cells for output in cell.get("outputs", ())]
     assert len(shown) == 8
@@ -131,9 +166,7 @@ def test_alone_in_a_folder_the_solution_learns_and_the_check_finds_each_planted_
     notebook = read(exercises.SOURCE)
     for cell in notebook.cells:
         cell.source = cell.source.replace("episodes=20", "episodes=4").replace("=8)", "=1)")
-        cell.source = cell.source.replace("try_out(Second)", "").replace("try_out(Third)", "")
-        if cell.source.startswith("ddpg.check("):
-            cell.source = cell.source.replace(")", ", seconds=200)")  # on a busy machine too
+        cell.source = cell.source.replace("try_out(First)", "").replace("try_out(Third)", "")
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = {c.id: c.outputs[-1].get("data") for c in notebook.cells if c.get("outputs")}
     assert shown["check-agent"]["text/plain"].endswith("Agent: no fault, 24 passed.")
@@ -149,5 +182,19 @@ def test_alone_in_a_folder_the_solution_learns_and_the_check_finds_each_planted_
     theirs, buggy = (Run(folder) for folder in sorted((tmp_path / "runs").iterdir()))
     assert theirs.own_hyperparameters["gamma"] == 0.9
     assert theirs.scores[-1] > 2 > buggy.scores[-1]
-    assert "image/png" in shown["first"]
+    assert "image/png" in shown["second"]
     assert theirs.folder.name in shown["replay"]["text/plain"]
+    # Its target is broken, and still the plot's estimate is in the units of the rewards.
+    assert buggy.own_hyperparameters["reward_scale"] == 10
+
+    ids = [cell.id for cell in notebook.cells]
+    after_a_restart = ids[: ids.index("agent") + 1] + ids[ids.index("reopen") : ids.index("try")]
+    notebook.cells = [cell for cell in notebook.cells if cell.id in after_a_restart]
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    again = {c.id: c.outputs[-1].get("data") for c in notebook.cells if c.get("outputs")}
+    assert again["test"]["text/plain"].split("\n")[0] == shown["test"]["text/plain"].split("\n")[0]
+    assert theirs.folder.name in again["replay"]["text/plain"]
+
+
+def test_the_notebook_links_to_no_file_since_it_may_be_alone():
+    assert not [cell.id for cell in read(exercises.STUDENTS).cells if "](." in cell.source]

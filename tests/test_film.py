@@ -12,9 +12,9 @@ from conftest import lacking
 from helpers import trained
 from PIL import Image, ImageSequence
 
-from ddpg import UserError, evaluate
-from ddpg.show import widgets
-from ddpg.show.replay import Replay
+from ddpg_lab import UserError, evaluate
+from ddpg_lab.show import widgets
+from ddpg_lab.show.replay import Replay
 
 pytestmark = pytest.mark.slow
 

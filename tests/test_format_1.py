@@ -1,23 +1,24 @@
 """What release f295dc8 stored, and the code of its notebook. `format_1/make.py` wrote the data."""
 
 import json
+import re
 import shutil
 
 import nbformat
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, learner_for
+from helpers import ROOT, trainee_for, upgraded
 from nbclient import NotebookClient
 
-from ddpg import Run, evaluate, load_actor, load_settings, make_env, run_study, train
-from ddpg.checkpoints import load_critic
-from ddpg.envs.episodes import Step, play
-from ddpg.evaluation import random_policy
-from ddpg.runs import format_1
-from ddpg.settings.schedules import Pace
-from ddpg.study import Results
-from ddpg.study.plan import read_plan
+from ddpg_lab import Run, evaluate, load_actor, load_settings, make_env, run_study, train
+from ddpg_lab.checkpoints import load_critic
+from ddpg_lab.envs.episodes import Step, play
+from ddpg_lab.evaluation import random_policy
+from ddpg_lab.runs.formats import agents
+from ddpg_lab.settings.schedules import Pace
+from ddpg_lab.study import Results
+from ddpg_lab.study.plan import read_plan
 
 STORED = ROOT / "tests" / "format_1"
 RUNS = ["default", "td3", "ppo", "options", "pendulum"]
@@ -48,18 +49,20 @@ def test_a_run_opens_gives_its_stored_actions_and_continues(tmp_path, expected, 
 @pytest.mark.parametrize("name", RUNS)
 def test_its_targets_moments_and_buffer_learn_on_as_they_did(expected, name):
     run = Run(STORED / name)
-    learner = learner_for(run.settings)
-    format_1.restore(learner, torch.load(run.folder / "resume.pt", weights_only=True)["learner"])
-    learner.begin_episode(7, Pace())
+    trainee = trainee_for(run.settings)
+    learner, view = trainee.agent, trainee.view
+    agents.restore(learner, torch.load(run.folder / "resume.pt", weights_only=True), view.device)
+    trainee.reset(7, Pace())
     if name == "ppo":
         learner.learn(Step(*map(np.stack, zip(*learner.rollout, strict=True))))
     else:
-        for _ in range(6):
-            learner.learn(learner.buffer.sample(16))
+        with trainee.in_episode():
+            for _ in range(6):
+                learner.learn(learner.buffer.sample(16))
     steps = list(play(make_env(run.settings), random_policy(learner.task.action_size), 0))
     states, actions = expected[f"{name}/states"], np.array([s.actions[0] for s in steps[20:200:10]])
-    np.testing.assert_allclose(learner.greedy(states), expected[f"{name}/later actions"], atol=1e-4)
-    values = learner.estimate(states, actions)
+    np.testing.assert_allclose(view.greedy(states), expected[f"{name}/later actions"], atol=1e-4)
+    values = view.estimate(states, actions)
     np.testing.assert_allclose(values, expected[f"{name}/later values"], atol=1e-5)
 
 
@@ -125,11 +128,13 @@ def test_a_finished_study_is_not_run_again_and_a_new_seed_keeps_its_recipe(tmp_p
 
 
 @pytest.mark.slow
-def test_the_notebooks_code_runs(project):
+def test_the_notebooks_code_runs_once_its_imports_are_upgraded(project):
     content = json.loads((STORED / "settings.json").read_text())
     content["general_params"]["episodes"] = 1
     (project / "settings.json").write_text(json.dumps(content))
-    code = json.loads((STORED / "notebook_cells.json").read_text())
+    # But for the cells that build the lesson's parts, which take other arguments now.
+    cells = json.loads((STORED / "notebook_cells.json").read_text())
+    code = [upgraded(text) for text in cells if not re.search("buffer|Inputs|Critic|noise", text)]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(text) for text in code])
     NotebookClient(notebook, timeout=240, resources={"metadata": {"path": project}}).execute()
     (folder,) = (project / "runs").iterdir()

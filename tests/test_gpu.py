@@ -2,16 +2,16 @@
 
 import json
 import os
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, filled, learn, make_step, outcome, python, trained
+from helpers import ROOT, filled, learn, outcome, python, trained
 
-from ddpg import Run, UserError, evaluate, load_settings, train
-from ddpg.settings.presets import PRESETS
-from ddpg.variants.fast import standing_in
+from ddpg_lab import Run, UserError, evaluate, load_settings, train
+from ddpg_lab.runs.watching import Losses
+from ddpg_lab.settings.presets import PRESETS
+from ddpg_lab.view import view_of
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 EXAMPLES = [f"{ROOT}/examples/{n.lower()}.py:{n}" for n in ("Prioritised", "D4PG", "SAC")]
@@ -41,26 +41,26 @@ def test_it_trains_and_resumes_exactly(tmp_path, changes, learner):
     list(train(Run(runs[0]), 2, learner))
     assert outcome(runs[0]) == outcome(runs[1])
     assert np.isfinite(runs[1].history[0].actor_loss)
+    assert "by autograd" not in str(runs[1].about.get("notes"))
     assert np.isfinite(evaluate(runs[1], learner=learner).score)
 
 
 @gpu
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_graph_makes_the_lessons_updates(recipe):
-    agents = [filled(device="cuda", **recipe) for _ in range(2)]
-    step = make_step(0.5, arms=20)._replace(actions=np.ones((20, 4)))
-    step = step._replace(states=np.ones((20, 33)), next_states=np.full((20, 33), 0.5))
-    for agent, graphs in zip(agents, (False, True), strict=True):
+    plain, fast = agents = [
+        filled(device="cuda", **recipe | {"fast_update": fast}) for fast in (False, True)
+    ]
+    losses = Losses(plain, view_of(plain))
+    for agent, episode in (plain, losses.watching), (fast, fast.faster):
         for _ in range(2):
-            with standing_in(agent) if graphs else nullcontext():
+            with episode():
                 for _ in range(15):
-                    agent.buffer.add(step)
+                    agent.buffer.store(np.full((20, 72), 0.5))
                     learn(agent)
-        learn(agent, 2)
-    plain, fast = agents
-    assert fast.updates == plain.updates == 32
-    assert fast.critic_losses == pytest.approx(plain.critic_losses, rel=1e-3)
-    assert fast.actor_losses == pytest.approx(plain.actor_losses, rel=1e-3, abs=1e-5)
+    assert fast.updates == plain.updates == 30
+    for role, each in fast.reported_losses.items():
+        assert [*map(float, each)] == pytest.approx(losses.seen[role], rel=1e-3, abs=1e-5)
     for part in ("actor", "critic", "target_actor", "target_critic"):
         a, b = (getattr(agent, part).state_dict() for agent in agents)
         torch.testing.assert_close(a, b, rtol=1e-3, atol=1e-4)
@@ -72,7 +72,7 @@ def test_a_run_from_a_gpu_goes_on_without_one(tmp_path, fast_update):
     first = trained(tmp_path, device="cuda", episodes=1, fast_update=fast_update).scores
     hidden = {"env": os.environ | {"CUDA_VISIBLE_DEVICES": ""}}
     for command in (["test", tmp_path], ["train", "--resume", tmp_path, "--episodes", 2]):
-        done = python("-m", "ddpg", *command, **hidden)
+        done = python("-m", "ddpg_lab", *command, **hidden)
         assert done.returncode == 0, done.stderr
     list(train(Run(tmp_path).resumed_with(load_settings(device="cuda")), 3))
     assert Run(tmp_path).scores[:-2] == first

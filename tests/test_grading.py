@@ -18,10 +18,10 @@ from traps import Trap
 
 from benchmarks.grading import saved
 from benchmarks.layouts import LAYOUTS, q_critic, reference_actor
-from ddpg import evaluate
-from ddpg.grading import archives, grade, marking
-from ddpg.grading.finding import listed
-from ddpg.grading.students import students_of
+from ddpg_lab import evaluate
+from ddpg_lab.grading import archives, grade, gradebook, marking
+from ddpg_lab.grading.finding import listed
+from ddpg_lab.grading.students import students_of
 
 STORED = ROOT / "tests" / "format_2"
 ACTOR, CRITIC = (STORED / "default" / f"checkpoint_{role}.pth" for role in ("actor", "critic"))
@@ -80,7 +80,7 @@ def test_a_class_gets_one_table_in_which_nobody_is_missing(shell, reference):
     put("class/ada/checkpoint_actor.pth", reference / "checkpoints" / "EdgarMaucourant_actor.pth")
     put("class/ada/checkpoint_critic.pth", q_critic())
     for name in ("Continuous_Control.ipynb", "Report.pdf", "readme.md"):
-        put(f"class/ada/{name}", b"")
+        put(f"class/ada/{name}", b'{"cells": [{"cell_type": "code", "source": "mine"}]}')
     put("class/bo.zip", zipped({"deep/down/ppo.weights": LAYOUTS["shared body"](layers)}))
     put("class/cy/actor.pth", nn.Sequential(nn.Linear(33, 8), nn.Linear(8, 4)).state_dict())
     put("class/di/critic.pth", q_critic())
@@ -124,7 +124,7 @@ def test_a_class_gets_one_table_in_which_nobody_is_missing(shell, reference):
     assert [line.split()[0] for line in lines] == ["student", *rows]
     assert "{:.2f} to {:.2f}  yes".format(*(float(rows["ada"][k]) for k in ("low", "high"))) in out
     assert summary.startswith("3 of 8 students scored, 2 at 30 or more")
-    assert "1 episode of 20 arms with seed 0, on: built-in simulator" in summary
+    assert "120 or more evenly spread goals with seed 0, on: built-in simulator" in summary
     assert "roster.csv" in summary
 
 
@@ -178,11 +178,13 @@ def test_a_record_starts_no_program(tmp_path, monkeypatch):
 
 
 def test_a_readers_own_networks_are_scored_with_a_remark(monkeypatch):
-    monkeypatch.setattr("ddpg.runs.weights.NAMED", {})
+    monkeypatch.setattr("ddpg_lab.runs.weights.NAMED", {})
     mine, gentle = quickly([STORED / "mine", STORED / "gentle"]).rows
     assert "without its author's code" in mine.remark
     assert (gentle.score, "--learner" in gentle.remark) == (None, True)
-    named = quickly([STORED / "mine", STORED / "gentle"], learner=f"{STORED}/mine.py:Gentle").rows
+    named = quickly(
+        [STORED / "mine", STORED / "gentle"], learner=f"{ROOT}/tests/upgraded/mine.py:Gentle"
+    ).rows
     assert named[0].score == mine.score
     assert named[1].score is not None
 
@@ -197,14 +199,18 @@ def test_the_same_weights_are_named_however_they_were_wrapped(tmp_path):
     put(tmp_path / "di/d.pth", ACTOR)
     put(tmp_path / "ed/e.pth", ROOT / "tests/format_1/checkpoint_actor.pth")
     ada, bo, cy, di, ed = (row.remark for row in quickly(tmp_path).rows)
-    assert ada == f"the same weights as bo's {tmp_path / 'bo.tar.gz'}/b.pt"
-    assert bo == f"the same weights as ada's {tmp_path / 'ada/a.pth'}"
-    assert ["the same weights as the shipped" in remark for remark in (cy, ed)] == [True, True]
+    assert ada.startswith("nearly the same weights as the shipped")
+    assert ada.endswith(f"; the same weights as bo's {tmp_path / 'bo.tar.gz'}/b.pt")
+    assert bo.endswith(f"; the same weights as ada's {tmp_path / 'ada/a.pth'}")
+    assert [remark.startswith("the same weights as the shipped") for remark in (cy, ed)] == [
+        True,
+        True,
+    ]
     assert di == ""
 
 
 def test_all_of_a_students_actors_are_scored_and_the_best_of_their_own_counts(tmp_path):
-    good = {k: 1.001 * tensor for k, tensor in torch.load(SHIPPED, weights_only=True).items()}
+    good = {k: 1.1 * tensor for k, tensor in torch.load(SHIPPED, weights_only=True).items()}
     shutil.copytree(STORED / "default", tmp_path / "ada")
     put(tmp_path / "ada/other.pth", good)
     put(tmp_path / "ada/scores.pth", [1.0, 2.0])
@@ -487,7 +493,7 @@ def test_a_pipe_is_not_waited_for_and_a_loop_is_not_followed(tmp_path):
 
 
 def test_too_many_files_cost_only_their_student(tmp_path, monkeypatch):
-    monkeypatch.setattr(marking, "MAX_CHECKPOINTS", 2)
+    monkeypatch.setattr(gradebook, "MAX_CHECKPOINTS", 2)
     for name in ("ada/z.pth", "ada/old/9.pth", "ada/old/10.pth", "bo/a.pth"):
         put(tmp_path / name, b"")
     rows = grade(tmp_path).rows

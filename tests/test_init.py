@@ -9,7 +9,7 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-from ddpg.support.starter import is_ours, shipped, starter_files
+from ddpg_lab.support.starter import is_ours, shipped, starter_files
 from tools import exercises, first_cell
 
 NOTEBOOK = "Continuous_Control.ipynb"
@@ -64,7 +64,7 @@ def test_with_anything_in_the_way_it_writes_nothing(shell, tmp_path, name, make)
 def test_it_says_what_would_not_work(shell):
     assert "not ['seed']" in shell("--seed", 3, "init", "new")[2]
     Path("ddpg.py").touch()
-    assert "ddpg.py hides the ddpg package" in shell("init", ".")[2]
+    assert "ddpg.py hides the lesson" in shell("init", ".")[2]
 
 
 def test_a_file_beside_the_notebook_wins_but_does_not_pass_for_ours(tmp_path, monkeypatch):
@@ -84,6 +84,8 @@ def test_every_notebook_begins_with_the_same_cell_that_installs(monkeypatch):
     monkeypatch.chdir(ROOT)
     assert [path for path in starter_files() if path.suffix == ".ipynb"] == [
         Path(NOTEBOOK),
+        Path("examples/Explore.ipynb"),
+        Path("examples/Student.ipynb"),  # which is checked, and not opened
         exercises.STUDENTS,
     ]
     for path in [*first_cell.notebooks(), exercises.STUDENTS]:

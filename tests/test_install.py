@@ -1,7 +1,6 @@
 """The package as a newcomer gets it: in a clean environment, far from the checkout."""
 
 import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -14,7 +13,7 @@ import pytest
 from helpers import ROOT, SHIPPED, copy_project
 from packaging.requirements import Requirement
 
-from ddpg.support.starter import starter_files
+from ddpg_lab.support.starter import starter_files
 from tools import first_cell
 
 pytestmark = pytest.mark.slow
@@ -94,13 +93,10 @@ def test_alone_beside_ipywidgets_7_the_notebook_installs_the_wheel_and_runs(whee
     colabs = "ipywidgets==7.7.1", "widgetsnbextension==3.6.10", "ipython_genutils"
     python, work = environment(tmp_path / "venv", wheel, {"notebook"}, *colabs), tmp_path / "a host"
     work.mkdir()
-    (site(tmp_path / "venv") / "unity_reacher").mkdir()  # as uninstalling leaves it, for its cache
+    (site(tmp_path / "venv") / "ddpg_lab").mkdir()  # as uninstalling leaves it, for its cache
     notebook = nbformat.read(ROOT / NOTEBOOK, as_version=4)
     for cell in notebook.cells:
-        cell.source = re.sub(
-            r"(# )?episodes=(5|10)", "episodes=1, updates_per_step=0.05", cell.source
-        )
-    notebook.cells = [c for c in notebook.cells if not c.id.startswith(("study-", "inline"))]
+        cell.source = cell.source.replace("0, 150", "0, 1").replace("else 1\n", "else 0.05\n")
     place = [cell.id for cell in notebook.cells].index("imports")
     notebook.cells.insert(place, nbformat.v4.new_code_cell(SPARE_COMPILING))
     notebook.cells += [nbformat.v4.new_code_cell("assert widgets.widgets.__version__ == '7.7.1'")]
@@ -115,8 +111,8 @@ def test_alone_beside_ipywidgets_7_the_notebook_installs_the_wheel_and_runs(whee
         execute("")
     execute(wheel.as_uri())
     assert {path.name for path in work.iterdir()} == {NOTEBOOK, "runs", "hand-in", "hand-in.zip"}
-    assert len(list(work.glob("runs/*/checkpoint_actor.pth"))) == 2  # and the subclass's
-    run(python, "-m", "ddpg", "init", "course", cwd=work)
+    assert len(list(work.glob("runs/*/checkpoint_actor.pth"))) == 1
+    run(python, "-m", "ddpg_lab", "init", "course", cwd=work)
     assert contents(work / "course") == {
         k: file.read_bytes() for k, file in starter_files().items()
     }
@@ -128,7 +124,8 @@ def test_from_a_git_url_with_no_extras_commands_and_course_code_run(source, whee
     url = f"ddpg-reacher @ git+file://localhost{source}"
     run(python, "-m", "pip", "install", "--no-deps", url, cwd=venv)
     starter = {"starter" / place: file.read_bytes() for place, file in starter_files().items()}
-    assert contents(site(venv) / "ddpg") == contents(source / "ddpg") | starter
+    assert contents(site(venv) / "ddpg_lab") == contents(source / "ddpg_lab") | starter
+    assert contents(site(venv) / "ddpg") == contents(source / "ddpg")
     run(python, "-c", SPARE_COMPILING, cwd=tmp_path)
     inherited = "module://matplotlib_inline.backend_inline"  # from a kernel that runs `!ddpg`
     run(
@@ -153,7 +150,7 @@ def test_from_a_git_url_with_no_extras_commands_and_course_code_run(source, whee
     assert run(python, "-c", code, cwd=tmp_path) == "theirs (20, 33)\n"
 
 
-def test_run_sh_replaces_a_broken_venv_and_the_old_name_and_retries(tmp_path):
+def test_run_sh_replaces_a_broken_venv_and_retries(tmp_path):
     project = copy_project(tmp_path)
     python, requirements = project / ".venv" / "bin" / "python", project / "requirements.txt"
     python.parent.mkdir(parents=True)
@@ -165,15 +162,9 @@ def test_run_sh_replaces_a_broken_venv_and_the_old_name_and_retries(tmp_path):
     assert failed.returncode
     assert b"missing.whl" in failed.stderr
 
-    old = site(project / ".venv") / "ddpg-0.1.0.dist-info"
-    old.mkdir()
-    (old / "METADATA").write_text("Metadata-Version: 2.1\nName: ddpg\nVersion: 0.1.0\n")
-    (old / "RECORD").write_text(f"{old.name}/METADATA,,\n{old.name}/RECORD,,\n../../../bin/ddpg,,")
-    python.with_name("ddpg").write_text("old")
     requirements.write_text("")
     run("./run.sh", "setup", cwd=project)
-    assert not old.exists()
-    assert "ddpg.__main__" in python.with_name("ddpg").read_text()
+    assert "ddpg_lab.__main__" in python.with_name("ddpg").read_text()
     code = "from importlib.util import find_spec as f; print(f('ddpg').origin)"
     assert run(python, "-c", code, cwd="/") == f"{project / 'ddpg' / '__init__.py'}\n"
     assert run("./run.sh", "setup", cwd=project) == ""

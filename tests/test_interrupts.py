@@ -12,9 +12,9 @@ import pytest
 import torch
 from helpers import outcome, tiny, trained
 
-from ddpg import Run, UserError, train, training
 from ddpg.agent import Agent
-from ddpg.runs import saving
+from ddpg_lab import Run, UserError, train, training
+from ddpg_lab.runs import saving
 
 EPISODES = 6
 SHORT = {"gym_id": "Pendulum-v1", "warmup_steps": 0, "episodes": EPISODES, "updates_per_step": 0.1}
@@ -63,13 +63,12 @@ def test_interrupts_at_random_moments_lose_nothing(tmp_path, monkeypatch, unbrok
     rng, usual = np.random.default_rng(seed), training.train_episode
     began, ended, yielded, stops = {}, {}, {}, 0
 
-    def episode(env, learner, settings, last, seen):
-        number = last.episode + 1 if last else 1
+    def episode(env, trainee, run, *rest):
+        number, learner = len(run.history) + 1, trainee.agent
         assert number not in yielded, "a finished episode is played again"
         began[number] = learner.actor.fc1.weight.clone()
-        result = usual(env, learner, settings, last, seen)
+        usual(env, trainee, run, *rest)
         ended[number] = learner.actor.fc1.weight.clone()
-        return result
 
     monkeypatch.setattr(training, "train_episode", episode)
     loss = Agent.critic_loss
@@ -128,7 +127,9 @@ def test_a_second_interrupt_does_not_cut_the_last_save(tmp_path, monkeypatch):
     assert next(train(Run(tmp_path))).episode == 4
 
 
-@pytest.mark.parametrize("writes", [0, 1, 3, 10, 11, 13, 17])  # 10 come before the first episode
+@pytest.mark.parametrize(
+    "writes", [0, 1, 3, 9, 18, 19, 21, 25]
+)  # about 18 come before the first episode
 def test_the_cure_for_a_full_disk_works(shell, monkeypatch, tmp_path, unbroken, writes):
     (tmp_path / "s.json").write_text(
         tiny(out="my run", mirror=False, **SHORT).model_dump_json(exclude_unset=True)
@@ -151,9 +152,10 @@ def test_the_cure_for_a_full_disk_works(shell, monkeypatch, tmp_path, unbroken, 
 
 def test_an_error_in_an_episode_keeps_those_before_it(tmp_path):
     class Failing(Agent):
-        def end_episode(self):
-            if self.steps > 600:
-                raise UserError("in episode 4")
+        def act(self, states):
+            if self.steps <= 600:
+                return super().act(states)
+            raise UserError("in episode 4")
 
     with pytest.raises(UserError, match="in episode 4"):
         trained(tmp_path, Failing, **SHORT)

@@ -16,10 +16,10 @@ from tools.hub import NOTEBOOK, hub
 pytestmark = pytest.mark.slow
 SIZE = {"width": 1000, "height": 800}
 BUSY = "AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 0)"  # anywidget loses patience
-START = f"""import ddpg
-from ddpg.show import widgets
+START = f"""import ddpg_lab
+from ddpg_lab.show import widgets
 checkpoints = {{'shipped': {str(SHIPPED)!r}, 'untrained': {str(UNTRAINED)!r}}}
-settings = ddpg.load_settings(arms=2)"""
+settings = ddpg_lab.load_settings(arms=2)"""
 
 
 def choose(page, menu, item):
@@ -80,7 +80,7 @@ class Traffic:
 
 
 def test_the_playground_on_a_slow_line(browser, tmp_path):
-    cells = [START, "widgets.playground(checkpoints, ddpg.load_settings(goal_speed=0))", "1"]
+    cells = [START, "widgets.playground(checkpoints, ddpg_lab.load_settings(goal_speed=0))", "1"]
     with hub(tmp_path, cells) as lab, tab(browser, [lab.address], viewport=SIZE) as page:
         traffic = Traffic(page)
         page.add_init_script(BUSY)
@@ -143,7 +143,7 @@ def test_the_replay_live_then_reopened_with_no_kernel_then_as_a_page(browser, sh
     cells = [
         START,
         "widgets.replay_controls(checkpoints, settings)",
-        "from ddpg.show.replay import controls\n"
+        "from ddpg_lab.show.replay import controls\n"
         "controls.SIDE_BY_SIDE_STEPS = 10\nwidgets.side_by_side(checkpoints, settings)",
     ]
     with hub(tmp_path, cells) as lab, tab(browser, [lab.address], viewport=SIZE) as page:
@@ -200,10 +200,10 @@ def test_the_replay_live_then_reopened_with_no_kernel_then_as_a_page(browser, sh
 
 
 JOURNEY = [
-    f"""import ddpg
-from ddpg.show import widgets
+    f"""import ddpg_lab
+from ddpg_lab.show import widgets
 def new(**changes):
-    return ddpg.Run.new(ddpg.load_settings(**{TINY}, arms=2, episodes=2, **changes))""",
+    return ddpg_lab.Run.new(ddpg_lab.load_settings(**{TINY}, arms=2, episodes=2, **changes))""",
     "widgets.train_live(new(out='runs/first'));",
     "widgets.train_live(new(out='runs/second', tau=0.5));",
     "widgets.train_live(new(out='runs/stuck', warmup_steps=9999));",

@@ -1,4 +1,3 @@
-from contextlib import closing, nullcontext
 from copy import deepcopy
 from itertools import islice
 
@@ -6,19 +5,21 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, filled, learn, learner_for, make_step, tiny
+from helpers import ROOT, filled, learn, learner_for, make_step, tiny, trained, trainee_for
 from scipy import stats
 
-from ddpg import Run, evaluate, load_settings, make_env, train
 from ddpg.agent import Agent
 from ddpg.buffer import Batch
-from ddpg.envs.episodes import Step, play
-from ddpg.evaluation import arm_scores, random_policy
-from ddpg.runs.state import Capture, Restore
-from ddpg.settings.schedules import Pace
-from ddpg.training import train_episode
-from ddpg.variants.fast.update import by_hand
-from ddpg.variants.ppo import advantages, clipped_loss
+from ddpg_lab import Run, evaluate, load_settings, make_env, train
+from ddpg_lab.envs.episodes import Step, play
+from ddpg_lab.evaluation import arm_scores, random_policy
+from ddpg_lab.runs import saving
+from ddpg_lab.runs.state import Capture, Restore
+from ddpg_lab.runs.watching import Losses
+from ddpg_lab.settings.schedules import pace
+from ddpg_lab.training import train_episode
+from ddpg_lab.variants.ppo import advantages, clipped_loss
+from ddpg_lab.view import view_of
 
 
 class Steady(gymnasium.Env):
@@ -50,16 +51,13 @@ gymnasium.register("TrueEnd-v0", Steady, kwargs={"terminates": True})
     "learner", [{}, {"fast_update": True}, {"algorithm": "ppo", "gae_lambda": 0, "epochs": 2}]
 )
 @pytest.mark.slow
-def test_values_bootstrap_through_time_limits_only(learner, name, value):
+def test_values_bootstrap_through_time_limits_only(tmp_path, monkeypatch, learner, name, value):
+    monkeypatch.setattr(saving, "CHEAP", 0)  # or it is saved 300 times
     steady = {"gamma": 0.8, "reward_scale": 1, "critic_lr": 0.02, "lr_decay": 0.99, "tau": 0.5}
     every_step = {"updates_per_step": 1, "warmup_steps": 0, "rollout_steps": 2}
-    settings = tiny(gym_id=name, **steady, **every_step, **learner)
-    env = make_env(settings)
-    agent = learner_for(settings)
-    episodes = [None]
-    with by_hand(agent) if agent.params.fast_update else nullcontext():
-        for _ in range(300):
-            episodes.append(train_episode(env, agent, settings, episodes[-1]))
+    episodes = trained(
+        tmp_path, gym_id=name, episodes=300, **steady, **every_step, **learner
+    ).history
     assert episodes[-1].estimate == pytest.approx(value, rel=0.06)
     assert episodes[-1].earned == pytest.approx(1.8)
 
@@ -118,6 +116,10 @@ RECIPES = [
 ]
 
 
+def both(recipe):
+    return (filled(**recipe | {"fast_update": fast}) for fast in (False, True))
+
+
 def flat(agent, part):
     return torch.cat([p.detach().flatten() for p in getattr(agent, part).parameters()])
 
@@ -129,35 +131,38 @@ def gradients(agent):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_fast_update_has_autograds_gradients_at_every_step(recipe):
-    plain, fast = filled(**recipe | {"actor_every": 1}), filled(**recipe | {"actor_every": 1})
-    gaps = []
+    plain, fast = both(recipe | {"actor_every": 1})
+    gaps, losses = [], Losses(plain, view_of(plain))
     for _ in range(30):
-        Restore(plain, deepcopy(Capture(fast).tree))
-        learn(plain)
-        with by_hand(fast):
+        state = Capture(fast).attributes(fast)
+        Restore(plain, "cpu").attributes(plain, deepcopy(state))
+        with losses.watching():
+            learn(plain)
+        with fast.faster():
             learn(fast)
             pairs = zip(gradients(plain), gradients(fast), strict=True)
         gaps.append(max((a - b).norm() / a.norm() for a, b in pairs))
     assert np.quantile(gaps, 0.8) < 1e-4  # rounding can tip a ReLU, in one row of a rare batch
     assert max(gaps) < 0.1
-    assert fast.critic_losses == pytest.approx(plain.critic_losses, rel=1e-4)
-    assert fast.actor_losses == pytest.approx(plain.actor_losses, rel=1e-3, abs=1e-5)
+    assert fast.reported_losses["critic"] == pytest.approx(losses.seen["critic"], rel=1e-4)
+    assert fast.reported_losses["actor"] == pytest.approx(losses.seen["actor"], rel=1e-3, abs=1e-5)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.slow
 def test_the_fast_update_keeps_autograds_parameters_over_many_steps(recipe):
     gentle = recipe | {"actor_lr": 1e-5, "critic_lr": 1e-5}  # or rounding grows chaotically
-    plain, fast = filled(**gentle), filled(**gentle)
+    plain, fast = both(gentle)
     start = {
         name: flat(plain, name) for name in ("actor", "critic", "target_actor", "target_critic")
     }
     states = plain.buffer.rows[:20, :33]
     learn(plain, 120)
-    with by_hand(fast):
+    with fast.faster():
         learn(fast, 100)
         np.testing.assert_allclose(fast.greedy(states), Agent.greedy(fast, states), atol=1e-6)
-    learn(fast, 20)  # autograd takes over where it left off
+    with fast.faster():  # it takes up the optimizers' state where it left it
+        learn(fast, 20)
     for part, before in start.items():
         moved = (flat(plain, part) - before).norm()
         assert (flat(plain, part) - flat(fast, part)).norm() < 0.02 * moved
@@ -184,12 +189,11 @@ def test_the_activation_stands_between_the_layers(name):
 
 def test_a_warm_up_acts_uniformly_and_then_learning_begins():
     agent = learner_for(tiny(warmup_steps=300, noise="none", updates_per_step=1))
-    agent.begin_episode(0, Pace())
     actions = []
     for step in islice(play(make_env(tiny()), agent.act, 0), 301):
         assert not agent.updates
         actions.append(step.actions)
-        agent.step(step)
+        agent.step(*step[:5])
     assert agent.updates == 1
     assert stats.kstest(np.ravel(actions[:300]), stats.uniform(-1, 2).cdf).statistic < 0.05
     assert np.abs(actions[300]).max() < 0.1
@@ -197,12 +201,11 @@ def test_a_warm_up_acts_uniformly_and_then_learning_begins():
 
 def test_a_warm_up_can_learn_while_it_still_acts_uniformly():
     agent = learner_for(tiny(warmup_steps=300, warmup_updates=True, updates_per_step=1))
-    agent.begin_episode(0, Pace())
     actions = []
     for step in islice(play(make_env(tiny()), agent.act, 0), 200):
         actions.append(step.actions)
-        agent.step(step)
-    assert agent.updates == 199  # two steps of two arms, with their mirror images, fill a batch
+        agent.step(*step[:5])
+    assert agent.updates == 193  # eight steps of two arms fill a batch
     assert stats.kstest(np.ravel(actions), stats.uniform(-1, 2).cdf).statistic < 0.06
 
 
@@ -238,49 +241,42 @@ def test_clipping_removes_only_the_gain_from_straying():
     assert (4 * log_ratio.grad).tolist() == pytest.approx([0, 1.5, -0.5, 0])
 
 
-@pytest.mark.slow
-def test_the_default_learns_the_reacher(tmp_path):
-    with closing(train(Run.new(load_settings(out=tmp_path, episodes=8)))) as training:
-        assert any(episode.score >= 30 for episode in training)
-    assert evaluate(tmp_path).score > 25
-
-
 def test_ppo_keeps_the_action_as_drawn_and_moves_towards_what_paid():
     agent = learner_for(
         load_settings(gym_id="TrueEnd-v0", algorithm="ppo", arms=500, rollout_steps=2, epochs=2)
     )
     states = np.zeros((500, 1), np.float32)
-    before = agent.greedy(states)[0, 0]
+    before = agent.policy(states)[0][0, 0]
     for count in (1, 0):
         actions = agent.act(states)
         paid = make_step(0, terminated=True, arms=500)._replace(
             actions=actions, rewards=actions[:, 0]
         )
-        agent.step(paid)
+        agent.step(*paid[:5])
         assert len(agent.rollout) == count
         if count:
             kept = agent.rollout[0].actions
             assert np.abs(kept).max() > 1 == np.abs(actions).max()
             assert (kept.clip(-1, 1) == actions).all()
-    assert agent.greedy(states)[0, 0] > before + 0.02
+    assert agent.policy(states)[0][0, 0] > before + 0.02
 
 
 def test_ppos_advantages_are_cut_at_a_reset():
     agent = learner_for(load_settings(gym_id="TimeLimit-v0", algorithm="ppo"))
-    agent.step(make_step(0)), agent.step(make_step(1))
-    agent.end_episode()
+    agent.act(np.zeros((1, 1), np.float32))
+    agent.step(*make_step(0)[:5]), agent.step(*make_step(1)[:5])
+    agent.reset()
     assert [step.ended[0] for step in agent.rollout] == [False, True]
 
 
 @pytest.mark.parametrize("algorithm", ["ddpg", "ppo"])
 def test_the_rates_follow_their_decay(algorithm):
-    settings = tiny(
-        gym_id="TimeLimit-v0", algorithm=algorithm, lr_decay=0.5, actor_lr=0.8, critic_lr=0.4
-    )
-    agent, env, last = learner_for(settings), make_env(settings), None
-    for _ in range(3):
-        last = train_episode(env, agent, settings, last)
-    assert [each.param_groups[0]["lr"] for each in agent.optimizers()] == [0.2, 0.1]
+    settings = tiny(algorithm=algorithm, lr_decay=0.5, actor_lr=0.8, critic_lr=0.4)
+    trainee = trainee_for(settings)
+    for number in (1, 2, 3):
+        trainee.reset(0, pace(settings.trainer_params, number))
+    optimizers = trainee.agent.actor_optimizer, trainee.agent.critic_optimizer
+    assert [each.param_groups[0]["lr"] for each in optimizers] == [0.2, 0.1]
 
 
 @pytest.mark.parametrize("recipe", [{}, {"algorithm": "ppo", "rollout_steps": 50, "epochs": 1}])
@@ -291,10 +287,12 @@ def test_training_moves_the_input_scaling(recipe):
 
 def test_an_episodes_last_steps_reach_the_buffer_with_n_step_returns():
     settings = tiny(gym_id="TimeLimit-v0", n_step=5, arms=1, gamma=0.5)
-    agent = learner_for(settings)
-    train_episode(make_env(settings), agent, settings)
-    assert len(agent.buffer) == 2
-    assert agent.buffer.columns(agent.buffer.rows[:2]).rewards.tolist() == [1.5, 1]
+    trainee = trainee_for(settings)
+    for _ in range(2):  # the first one's come with the next step
+        train_episode(make_env(settings), trainee, Run.new(settings))
+    buffer = trainee.agent.buffer
+    assert len(buffer) == 2
+    assert buffer.columns(buffer.rows[:2]).rewards.tolist() == [1.5, 1]
 
 
 def test_a_test_never_meets_the_goals_of_training(tmp_path):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from helpers import ROOT, python
 
-from ddpg.support import memory
+from ddpg_lab.support import memory
 from tools import supported
 from unity_reacher import paths
 
@@ -127,7 +127,7 @@ def test_training_that_a_container_cannot_hold_is_refused(shell, tmp_path, monke
 def test_what_ulimit_leaves_can_be_had_and_no_more(kind, used):
     code = f"""
 import psutil
-from ddpg.support.memory import free_memory
+from ddpg_lab.support.memory import free_memory
 limit = psutil.Process().memory_info().{used} + 10**8
 psutil.Process().rlimit(psutil.{kind}, (limit, limit))
 for share in (0.9, 1.1):

@@ -2,16 +2,23 @@
 
 import csv
 import shutil
+import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Discrete
 from helpers import ROOT, tiny, trained
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ddpg import Run, UserError, evaluate, load_settings, train
-from ddpg.settings.presets import GENERAL
-from ddpg.show.compare import Comparison
-from ddpg.show.plots import score_curve
+from ddpg_lab import Run, UserError, evaluate, load_settings, make_env, train
+from ddpg_lab.envs.standard import Standardised
+from ddpg_lab.settings.presets import GENERAL
+from ddpg_lab.show.compare import Comparison
+from ddpg_lab.show.plots import score_curve
 
 PENDULUM = {"gym_id": "Pendulum-v1"}
 
@@ -95,3 +102,89 @@ def test_a_healthy_start_on_short_episodes_gets_no_advice(tmp_path):
     run = Run.new(tiny(gym_id="Falling-v0", out=tmp_path, episodes=30, arms=1, warmup_steps=100))
     list(train(run))
     assert not run.advice
+
+
+class Echo(gymnasium.Env):
+    """It keeps the action that it was given, and returns what it is told to."""
+
+    observation_space = Box(-np.inf, np.inf, (2,))
+    state = np.zeros(2, np.float32)
+
+    def __init__(self, space=Falling.action_space, start=(state, {}), end=None):
+        self.action_space, self.start = space, start
+        self.end = end or (self.state, 1.0, True, False, {})
+
+    def reset(self, seed=None, options=None):
+        return self.start
+
+    def step(self, action):
+        self.action = action
+        return self.end
+
+
+class Seedless(Echo):
+    def reset(self):
+        return self.state
+
+
+@given(
+    st.sampled_from([np.float16, np.float32, np.float64]),
+    st.lists(st.floats(-1000, 1000), min_size=2, max_size=2).map(sorted),
+    st.floats(allow_nan=False, width=32),
+)
+def test_every_action_lies_in_the_tasks_own_space(dtype, bounds, wish):
+    low, high = np.array([[bounds[0], -0.2, 3], [bounds[1], 0.2, 3]], dtype)
+    env = Standardised(task := Echo(Box(low, high, dtype=dtype)))
+    env.step(np.float32([wish, 1, 0.5]))
+    assert task.action_space.contains(task.action)
+    assert task.action.dtype == dtype
+    share = (np.clip(wish, -1, 1) + 1) / 2
+    expected = (1 - share) * float(low[0]) + share * float(high[0])
+    assert float(task.action[0]) == pytest.approx(expected, rel=1e-3, abs=1e-6)
+    assert task.action[1:].tolist() == high[1:].tolist()
+
+
+def test_an_action_that_is_nan_is_not_played():
+    with pytest.raises(UserError, match="An action is NaN"):
+        Standardised(Echo()).step(np.float32([np.nan]))
+
+
+LARGEST, STATE = np.finfo(np.float32).max, Echo.state
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        (lambda: Echo(Discrete(2)), "must be continuous"),
+        (lambda: Echo(Box(-3, 3, (1,), int)), "must be continuous"),
+        (lambda: Echo(Box(-1, 1, (2, 2))), "must be a vector"),
+        (lambda: Echo(Box(-LARGEST, LARGEST, (1,))), "must be bounded"),
+        (lambda: Echo(Box(0, np.inf, (1,))), "must be bounded"),
+        (lambda: Echo(start=STATE), r"failed in reset.*returns \(observation, info\)"),
+        (lambda: Seedless(), "failed in reset.*seed"),
+        (lambda: Echo(end=(STATE, 1.0, True, {})), "failed in step.*terminated, truncated"),
+        (lambda: Echo(end=(STATE + np.nan, 1.0, True, False, {})), "observation that is not"),
+        (lambda: Echo(end=(STATE[:1], 1.0, True, False, {})), "observation of 1 numbers, not 2"),
+        (lambda: Echo(end=(STATE, np.nan, True, False, {})), "reward that is not"),
+        (lambda: Echo(end=(STATE, STATE, True, False, {})), "reward of 2 numbers"),
+        (lambda: 1 / 0, r"ZeroDivisionError.*test_other_tasks.py, line"),
+    ],
+)
+def test_a_fault_of_the_task_is_named_as_the_tasks(monkeypatch, task, words):
+    monkeypatch.setitem(gymnasium.registry, "Odd-v0", EnvSpec("Odd-v0", task))
+    with pytest.raises(UserError, match=f"Odd-v0.*{words}"):
+        evaluate(lambda states: np.zeros((len(states), 1)), gym_id="Odd-v0")
+
+
+def test_a_reward_may_be_an_array_of_one_number():
+    env = Standardised(Echo(end=(STATE, np.array([2.5]), True, False, {})))
+    assert env.step(np.zeros(1))[1] == 2.5
+
+
+def test_a_tasks_module_is_found_in_the_working_folder(shell, monkeypatch):
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if each not in ("", ".")])
+    Path("mytask.py").write_text(
+        "import gymnasium\ngymnasium.register('Mine-v0', 'test_other_tasks:Falling')"
+    )
+    assert make_env(load_settings(gym_id="mytask:Mine-v0")).spec.id == "Mine-v0"

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import deque, namedtuple
 from functools import partial
 from pathlib import Path
@@ -15,13 +16,17 @@ from hypothesis import strategies as st
 from scipy import stats
 from torch import nn
 
-from ddpg import Run, UserError, evaluate, load_actor, train
 from ddpg.agent import Agent
 from ddpg.buffer import Batch
-from ddpg.own import loading as own
-from ddpg.runs import tensors
-from ddpg.runs.state import Capture, Restore
-from ddpg.show.report.sections import hyperparameters
+from ddpg.networks import Actor
+from ddpg.noise import OUNoise
+from ddpg_lab import Run, UserError, evaluate, load_actor, load_settings, train
+from ddpg_lab.own import loading as own
+from ddpg_lab.runs import tensors
+from ddpg_lab.runs.holdings import Holdings
+from ddpg_lab.runs.preparing import idle_keys
+from ddpg_lab.runs.state import Capture, Restore
+from ddpg_lab.view import view_of
 
 EXAMPLES = {
     name: f"{ROOT}/examples/{name.lower()}.py:{name}" for name in ("Prioritised", "D4PG", "SAC")
@@ -39,27 +44,26 @@ class ListBuffer:
     def __len__(self):
         return len(self.memory)
 
-    def add(self, step):
-        row = step.states[0], step.actions[0], step.rewards[0], 0.9, step.next_states[0]
-        self.memory.append(Memory(*row))
-
-    def flush(self):
-        pass
+    def store(self, rows):
+        if len(rows):
+            self.memory.append(Memory(*np.split(rows[0], [33, 37, 38, 39])))
 
     def sample(self, size):
-        return Batch(*map(np.array, zip(*random.sample(self.memory, size), strict=True)))
+        s, a, r, d, after = map(np.array, zip(*random.sample(self.memory, size), strict=True))
+        return Batch(s, a, r[:, 0], d[:, 0], after)
 
 
 class Everything(Agent):
     """Its own actor, buffer, noise, key and running state."""
 
-    class Keys(Agent.Keys):
-        width: int = 5
-
     shake = 1.0
 
+    def __init__(self, *args, width=5):
+        self.width = width
+        super().__init__(*args)
+
     def make_actor(self):
-        width = self.keys.width
+        width = self.width
         return nn.Sequential(nn.Linear(33, width), nn.SiLU(), nn.Linear(width, 4), nn.Tanh())
 
     def make_buffer(self):
@@ -109,12 +113,14 @@ from ddpg.agent import Agent
 Path("ran").touch()
 
 class Mine(Agent):
-    class Keys(Agent.Keys):
-        width: int = 3
+    def __init__(self, *args, width: int = 3):
+        self.width = width
+        super().__init__(*args)
 
     def make_actor(self):
-        return nn.Sequential(nn.Linear(33, self.keys.width), nn.ELU(), nn.Linear(self.keys.width, 4), nn.Tanh())
-"""  # noqa: E501
+        width = self.width
+        return nn.Sequential(nn.Linear(33, width), nn.ELU(), nn.Linear(width, 4), nn.Tanh())
+"""
 
 
 @pytest.mark.slow
@@ -126,7 +132,7 @@ def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
     )
     assert code == 0
     Path("ran").unlink()
-    monkeypatch.setattr("ddpg.runs.weights.NAMED", {})  # as in a new process
+    monkeypatch.setattr("ddpg_lab.runs.weights.NAMED", {})  # as in a new process
     assert "without its author's code, as ELU" in shell("test", "r", "--arms", 2)[1]
     code, _, said = shell("train", "--resume", "r", "--episodes", 2)
     assert code == 1
@@ -138,7 +144,10 @@ def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
     assert shell("replay", "r", "--arms", 1, "--out", "r.html", *named)[0] == 0
     Path("my agent.py").write_text(MINE.replace("ELU", "ReLU"))
     assert "is not the code of Mine as it was" in shell("test", "r", *named)[2]
-    assert "the code differs: Mine" in shell("train", "--resume", "r", "--episodes", 2, *named)[2]
+    assert (
+        "the code differs: my agent.py"
+        in shell("train", "--resume", "r", "--episodes", 2, *named)[2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,7 +158,11 @@ def test_from_the_shell_its_code_runs_only_when_it_is_named(shell, monkeypatch):
         ("class B: pass", "a.py:A", "has no class A. It has: B"),
         ("class A: pass", "a.py:A", "The class A is no learner"),
         ("class A(\n", "a.py:A", "line 1"),
-        ("from ddpg.learner import Learner\nclass A(Learner): pass", "a.py:A", "act, step, value"),
+        (
+            "from ddpg.agent import Agent\nclass A(Agent):\n def step(self, step): pass",
+            "a.py:A",
+            "A.step must take (self, states, actions, rewards, next_states, terminated)",
+        ),
     ],
 )
 def test_a_bad_learner_is_named_before_any_folder_is_made(shell, text, name, words):
@@ -177,7 +190,7 @@ def test_settings_cannot_say_td3_of_a_learner_that_is_not(tmp_path):
 
 def test_what_cannot_be_saved_is_named(tmp_path, capsys):
     class Streaming(Agent):
-        def end_episode(self):
+        def reset(self, *args):
             self.numbers = (n for n in range(3))
 
     trained(tmp_path, Streaming, episodes=2)
@@ -200,6 +213,9 @@ VALUES = st.recursive(
         st.lists(inner, max_size=3)
         | st.tuples(inner, inner)
         | st.lists(inner, max_size=3).map(lambda items: deque(items, 4))
+        | st.tuples(inner, PLAIN).map(
+            lambda row: deque([row] * 200, 250) if len(repr(row)) < 99 else row
+        )
         | st.dictionaries(st.text(), inner, max_size=3)
     ),
     max_leaves=5,
@@ -212,8 +228,8 @@ def test_any_state_comes_back_whatever_it_replaces(tmp_path_factory, saved, fres
     old, new = object.__new__(Agent), object.__new__(Agent)
     old.held, old.again, new.held = saved, [saved], fresh
     path = tmp_path_factory.getbasetemp() / "state.pt"
-    tensors.save(path, Capture(old).tree)
-    Restore(new, tensors.load(path))
+    tensors.save(path, Capture(old).attributes(old))
+    Restore(new, "cpu").attributes(new, tensors.load(path))
     with np.printoptions(threshold=10**6):
         assert repr(new.held) == repr(new.again[0]) == repr(saved)
     if isinstance(saved, list | dict | np.ndarray):
@@ -237,14 +253,14 @@ def test_priorities_set_the_chances_and_the_weights():
 def test_the_distributional_target_by_hand():
     keys = {"atoms": 5, "lowest": 0, "highest": 4}
     agent = filled(EXAMPLES["D4PG"], learner_params=keys, reward_scale=1)
-    nn.init.zeros_(agent.target_critic.output.weight)
-    agent.target_critic.output.bias.data = torch.tensor([0, 0.5, 0, 0, 0.5]).log()
+    nn.init.zeros_(agent.target_critic.fc3.weight)
+    agent.target_critic.fc3.bias.data = torch.tensor([0, 0.5, 0, 0, 0.5]).log()
     rewards, discounts = torch.tensor([0.25, 2, 3]), torch.tensor([0.5, 0, 1])
     batch = Batch(None, None, rewards, discounts, torch.zeros(3, 33))
     expected = [[0.125, 0.375, 0.375, 0.125, 0], [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]
     np.testing.assert_allclose(agent.target(batch), expected, atol=1e-6)
     agent.critic.load_state_dict(agent.target_critic.state_dict())
-    assert agent.estimate(np.zeros((1, 33)), np.zeros((1, 4))) == pytest.approx(2.5)
+    assert view_of(agent).estimate(np.zeros((1, 33)), np.zeros((1, 4))) == pytest.approx(2.5)
 
 
 def test_sacs_density_and_its_soft_target():
@@ -252,7 +268,7 @@ def test_sacs_density_and_its_soft_target():
     for layer, bias in ((agent.actor.output, 0.3), (agent.actor.log_spread, np.log(0.5))):
         nn.init.zeros_(layer.weight), nn.init.constant_(layer.bias, bias)
     for critic, value in zip(agent.target_critic, (7, 2), strict=True):
-        nn.init.zeros_(critic.output.weight), nn.init.constant_(critic.output.bias, value)
+        nn.init.zeros_(critic.fc3.weight), nn.init.constant_(critic.fc3.bias, value)
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         actions, log_p = (each.double().numpy() for each in agent.actor.sample(torch.zeros(9, 33)))
@@ -293,53 +309,49 @@ class Misspelt(Agent):
 
 def test_a_misspelt_method_gets_a_note(tmp_path, capsys):
     trained(tmp_path, Misspelt, episodes=1)
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = (each for each in capsys.readouterr().err.splitlines() if "never" in each)
     assert "never calls Misspelt.critic_los. Is it meant to be critic_loss?" in line
 
 
-@pytest.mark.parametrize(
-    ("method", "body", "words"),
-    [
-        ("critic_loss", lambda self, b: self.td_error(b) ** 2, r"shape \(16,\): take its .mean"),
-        ("actor_loss", lambda self, b: None, "returned None"),
-        ("actor_loss", lambda self, b: b.rewards.mean(), "depends on no weight"),
-    ],
-)
-def test_a_loss_that_cannot_be_descended_is_named_in_one_line(tmp_path, method, body, words):
-    with pytest.raises(UserError, match=rf"^Mine\.{method} .*{words}.*$"):
-        trained(tmp_path, type("Mine", (Agent,), {method: body}))
-
-
-def test_its_step_gets_the_step_that_was_played_and_its_buffer_the_mirrors():
+def test_its_step_gets_the_mirrors_as_the_notebooks_loop_gives_them():
     class Watching(Agent):
-        def step(self, step):
-            self.rows_seen = len(step.states)
-            self.buffer.add(step)
+        def step(self, states, actions, rewards, next_states, terminated):
+            self.rows_seen = len(states)
 
-    agent = filled(Watching)
-    assert (agent.rows_seen, len(agent.buffer)) == (20, 4 * 20 * 60)
+    assert (filled(Watching).rows_seen, filled(Watching, mirror=False).rows_seen) == (80, 20)
 
 
-def test_a_setting_that_it_may_read_is_never_called_idle(tmp_path, capsys):
+def test_a_setting_is_called_idle_only_where_its_constructor_takes_no_params(tmp_path, capsys):
     class Reader(Agent):
-        def __init__(self, settings, task):
-            super().__init__(settings, task)
-            self.rate, self.limit = settings.agent_params.tau, settings.agent_params.max_grad_norm
-
         def soft_update(self):
             pass
 
-    class Declaring(Reader):
-        reads, ignores = ("max_grad_norm",), ("tau",)
+    class Fixed(Agent):
+        def __init__(self, state_size, action_size, arms, seed):
+            super().__init__(state_size, action_size, arms, seed)
 
-    changes = {"episodes": 1, "tau": 0.5, "max_grad_norm": 2}
-    run = trained(tmp_path / "a", Reader, **changes)
-    assert capsys.readouterr().err.endswith("only if your code reads them: tau, max_grad_norm.\n")
-    assert "| tau | 0.5 |" in hyperparameters(run).partition("count only where")[2]
-    run = trained(tmp_path / "b", Declaring, **changes)
-    assert capsys.readouterr().err.endswith("no effect on this run: tau.\n")
-    assert "| tau |" not in hyperparameters(run)
-    assert "count only where" not in hyperparameters(run)
+    settings = load_settings(tau=0.5)
+    assert "tau" in idle_keys(settings, Reader)[1] - idle_keys(settings, Reader)[0]
+    assert "tau" in idle_keys(settings, Fixed)[0]
+    trained(tmp_path, Reader, episodes=1, tau=0.5)
+    assert re.search("only if your code reads them: tau", capsys.readouterr().err)
+
+
+def test_options_reach_a_subclass_and_its_own_parts_win():
+    class Quiet(Agent):
+        def make_noise(self):
+            return OUNoise((20, 4), 0.0)
+
+    agent = filled(Quiet, norm="layer", noise="pink", n_step=2)
+    assert (type(agent.noise), type(agent.actor.norm1)) == (OUNoise, nn.LayerNorm)
+    assert agent.buffer.columns(agent.buffer.rows).discounts[0] == pytest.approx(0.92**2)
+
+    class Lessons(Agent):
+        def make_actor(self):
+            return super().make_actor(type("Mine", (Actor,), {}))
+
+    with pytest.raises(UserError, match="Mine cannot follow norm"):
+        filled(Lessons, norm="layer")
 
 
 class Halver:
@@ -352,11 +364,12 @@ class Halver:
 
 
 class Annealing(Agent):
-    def __init__(self, settings, task):
-        super().__init__(settings, task)
+    def __init__(self, *args):
+        super().__init__(*args)
         self.halver, self.twice = Halver(), lambda: 2 * self.steps
 
-    def end_episode(self):
+    def reset(self, *args):
+        super().reset(*args)
         self.params.tau *= 0.5
         self.params.reward_scale = 10 * self.halver()
 
@@ -372,13 +385,13 @@ def test_settings_that_it_changes_and_its_callable_objects_resume(tmp_path, caps
 def test_state_in_a_closure_or_a_librarys_callable_is_named():
     agent, counts = filled(), []
     agent.count, agent.next = lambda: counts.append(1), partial(next, iter(range(9)))
-    assert Capture(agent).lost == {"count": "function", "next": "partial"}
+    assert Holdings(agent).capture()[1] == {"count": "function", "next": "partial"}
 
 
 def test_a_target_keeps_the_mode_that_it_is_given():
     class Dropping(Agent):
-        def __init__(self, settings, task):
-            super().__init__(settings, task)
+        def __init__(self, *args):
+            super().__init__(*args)
             self.target_critic.train()
 
     usual, dropping = filled(), filled(Dropping)

@@ -8,17 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from ddpg import load_settings, make_env
 from ddpg.buffer import ReplayBuffer
-from ddpg.inputs import Inputs, hand_to_goal
-from ddpg.noise import GaussianNoise, OUNoise
-from ddpg.settings.schedules import Pace
-from ddpg.variants.noises import PinkNoise
+from ddpg.noise import OUNoise
+from ddpg_lab import load_settings, make_env
+from ddpg_lab.inputs import Inputs, hand_to_goal
+from ddpg_lab.variants.noises import GaussianNoise, PinkNoise
+from ddpg_lab.variants.params import Params
+from ddpg_lab.variants.replay import NStep
 from unity_reacher.drawing.scene import landmarks
 
 
 def shapes(network):
-    return [tuple(layer.weight.shape) for layer in network.layers]
+    return [tuple(layer.weight.shape) for layer in network.children() if hasattr(layer, "weight")]
 
 
 def test_classic_is_the_published_recipe():
@@ -33,9 +34,10 @@ def test_classic_is_the_published_recipe():
     assert list(agent.actor.state_dict()) == names
 
 
-def test_initial_weights_follow_fan_in_not_fan_out():
-    actor = learner_for(load_settings(preset="classic")).actor
-    largest = [layer.weight.abs().max().item() for layer in actor.layers]
+@pytest.mark.parametrize("preset", ["default", "classic"])
+def test_initial_weights_follow_fan_in_not_fan_out(preset):
+    actor = learner_for(load_settings(preset=preset)).actor
+    largest = [layer.weight.abs().max().item() for layer in (actor.fc1, actor.fc2, actor.fc3)]
     assert largest == pytest.approx([33**-0.5, 256**-0.5, 0.003], rel=0.02)
 
 
@@ -69,15 +71,14 @@ def draws(noise, steps):
 @pytest.mark.parametrize(
     ("sigma", "theta", "dt"), [(0.2, 0.15, 0.01), (0.2, 0.15, 1), (0.9, 0.5, 1)]
 )
-def test_ou_has_no_bias_and_the_spread_and_memory_that_it_states(sigma, theta, dt):
+def test_ou_has_no_bias_and_the_spread_and_memory_that_the_docs_state(sigma, theta, dt):
     noise = OUNoise((250, 4), sigma, theta, dt)
     x = draws(noise, 5000)[2500:]
-    lag = round(noise.correlation_time)
+    memory, spread = -1 / np.log(1 - theta * dt), sigma / np.sqrt(theta * (2 - theta * dt))
+    lag = round(memory)
     assert abs(x.mean()) < 0.03
-    assert x.std() == pytest.approx(noise.spread, rel=0.05)
-    assert np.mean(x[lag:] * x[:-lag]) / x.var() == pytest.approx(
-        np.exp(-lag / noise.correlation_time), abs=0.05
-    )
+    assert x.std() == pytest.approx(spread, rel=0.05)
+    assert np.mean(x[lag:] * x[:-lag]) / x.var() == pytest.approx(np.exp(-lag / memory), abs=0.05)
     noise.reset(seed=1)
     assert not noise.x.any()
 
@@ -99,11 +100,21 @@ def test_pink_power_falls_as_one_over_frequency():
 
 def test_parameter_noise_adapts_to_its_spread_and_differs_by_arm():
     agent = learner_for(tiny(noise="parameter", noise_sigma=0.6, arms=30))
-    agent.begin_episode(0, Pace(noise_scale=0.5))
+    agent.reset(0, noise_scale=0.5)
     states = np.ones((30, 33), np.float32)
     shifts = np.array([agent.act(states) - agent.greedy(states) for _ in range(200)])
     assert np.sqrt(np.mean(shifts[100:] ** 2)) == pytest.approx(0.3, rel=0.1)
     assert len(np.unique(shifts[-1], axis=0)) == 30
+
+
+def played(agent, *steps):
+    for step in steps:
+        agent.step(*step[:5], ended=step.ended, usable=step.usable)
+    return agent
+
+
+def stepped(n_step, *steps):
+    return played(NStep(1, 1, 1, 0, Params(gamma=0.5, n_step=n_step, buffer_size=10)), *steps)
 
 
 def stored(buffer):
@@ -121,25 +132,22 @@ def stored(buffer):
     ids=["a time limit bootstraps", "a true end does not", "Unity's last step is dropped"],
 )
 def test_n_step_returns_stop_at_the_end(end, expected):
-    buffer = ReplayBuffer(10, 1, 1, gamma=0.5, n_step=3)
-    for step in (make_step(0, 1.0), make_step(1, 2.0, **end), make_step(50, 100.0)):
-        buffer.add(step)
-    buffer.flush()
-    assert stored(buffer) == [*expected, [50, 100, 0.5, 51]]
+    agent = stepped(3, make_step(0, 1.0), make_step(1, 2.0, **end), make_step(50, 100.0))
+    agent.reset()
+    played(agent, make_step(70))
+    assert stored(agent.buffer) == [*expected, [50, 100, 0.5, 51]]
 
 
 def test_arms_end_separately():
-    buffer = ReplayBuffer(10, 1, 1, gamma=0.5, n_step=2)
-    buffer.add(make_step(0, terminated=[True, False], arms=2))
-    buffer.add(make_step(1, arms=2))
-    assert stored(buffer) == [[0, 1, 0, 1], [0, 1.5, 0.25, 2]]
+    agent = stepped(2, make_step(0, terminated=[True, False], arms=2), make_step(1, arms=2))
+    assert stored(agent.buffer) == [[0, 1, 0, 1], [0, 1.5, 0.25, 2]]
 
 
 @given(capacity=st.integers(2, 30), arms=st.integers(1, 7), steps=st.integers(1, 30))
 def test_the_ring_keeps_the_newest(capacity, arms, steps):
-    buffer = ReplayBuffer(capacity, 1, 1, gamma=0.5)
+    buffer = ReplayBuffer(capacity, 1, 1)
     for state in range(steps):
-        buffer.add(make_step(state, arms=arms))
+        buffer.store(np.full((arms, 5), state))
     newest = np.repeat(range(steps), arms)[-capacity:].tolist()
     assert sorted(row[0] for row in stored(buffer)) == newest
     assert set(buffer.sample(2000).states.ravel()) == set(newest)

@@ -16,9 +16,9 @@ from helpers import ROOT, SHIPPED
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import UserError, load_actor
-from ddpg.show.replay.playground import FARTHEST, Move, Playground
-from ddpg.show.replay.server import Server
+from ddpg_lab import UserError, load_actor
+from ddpg_lab.show.replay.playground import FARTHEST, Move, Playground
+from ddpg_lab.show.replay.server import Server
 from unity_reacher.simulator import physics
 from unity_reacher.simulator.env import VectorReacher
 
@@ -128,7 +128,16 @@ def test_a_port_that_cannot_be_had_is_named(playground, server):
 def test_the_command_serves_a_runs_snapshots_on_loopback_until_ctrl_c():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "ddpg", "play", str(RUN), "--no-browser", "--goal-size", "3"]
+    command = [
+        sys.executable,
+        "-m",
+        "ddpg_lab",
+        "play",
+        str(RUN),
+        "--no-browser",
+        "--goal-size",
+        "3",
+    ]
     command += ["--port", str(port)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ddpg.show.bands import Band, bands
-from ddpg.show.plots import curves
-from ddpg.support.figures import to_png
+from ddpg_lab.show.bands import Band, bands
+from ddpg_lab.show.plots import curves
+from ddpg_lab.support.figures import to_png
 
 
 @pytest.mark.parametrize("count", [1, 6, 7, 20])

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageColor, ImageSequence
 
-from ddpg import UserError, evaluate
-from ddpg.show.replay import Replay, critic
-from ddpg.show.replay.animation import ARM_SIZE, HEADER
-from ddpg.show.replay.page import packed
+from ddpg_lab import UserError, evaluate
+from ddpg_lab.show.replay import Replay, critic
+from ddpg_lab.show.replay.animation import ARM_SIZE, HEADER
+from ddpg_lab.show.replay.page import packed
 from unity_reacher.drawing import scene
 
 UNTRAINED = ROOT / "tests" / "format_1" / "default" / "snapshots" / "untrained.pth"
@@ -34,7 +34,7 @@ def frames_of(content):
 def test_a_replay_is_the_episode_that_a_test_scores(replay):
     points, rewards = replay.recordings[""]
     assert points.shape == (1002, 20, 3, 3)
-    assert rewards.sum(0).mean() == pytest.approx(evaluate(SHIPPED).score)
+    assert rewards.sum(0).mean() == pytest.approx(evaluate(SHIPPED, arms=20).score)
 
 
 def test_a_page_of_twenty_arms_is_small_and_credits_its_library(replay):

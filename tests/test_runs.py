@@ -9,9 +9,9 @@ import threadpoolctl
 import torch
 from helpers import outcome, python, tiny, trained, wait_for
 
-from ddpg import Run, UserError, evaluate, load_actor, train, training
-from ddpg.envs.episodes import play
-from ddpg.runs.scores import solved_at, verdict
+from ddpg_lab import Run, UserError, evaluate, load_actor, train, training
+from ddpg_lab.envs.episodes import play
+from ddpg_lab.runs.scores import solved_at, verdict
 
 EPISODES = 12
 
@@ -24,7 +24,7 @@ def unbroken(tmp_path_factory):
 def resuming(folder, prelude=""):
     """A real process that continues a run of two episodes."""
     trained(folder, episodes=2)
-    script = f"import os, sys\nfrom ddpg import __main__, training\n{prelude}\n"
+    script = f"import os, sys\nfrom ddpg_lab import __main__, training\n{prelude}\n"
     command = [sys.executable, "-c", script + "sys.exit(__main__.main())", "train", "--resume"]
     return subprocess.Popen(
         [*command, folder, "--episodes", str(EPISODES)], stderr=subprocess.PIPE, text=True
@@ -61,7 +61,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
 def test_the_run_that_compiles_equals_one_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     for name in ("first", "second"):
-        command = ["-m", "ddpg", "train", "--episodes", "1", "--out", tmp_path / name]
+        command = ["-m", "ddpg_lab", "train", "--episodes", "1", "--out", tmp_path / name]
         subprocess.run([sys.executable, *command], check=True)
     assert outcome(Run(tmp_path / "first")) == outcome(Run(tmp_path / "second"))
 
@@ -115,7 +115,7 @@ def test_a_disk_that_takes_no_more_loses_nothing(tmp_path, unbroken):
 def test_two_processes_cannot_share_a_folder(tmp_path):
     with closing(train(Run.new(tiny(out=tmp_path)))) as first:
         next(first)
-        assert "in use" in python("-m", "ddpg", "train", "--resume", tmp_path).stderr
+        assert "in use" in python("-m", "ddpg_lab", "train", "--resume", tmp_path).stderr
 
 
 @pytest.mark.slow
@@ -152,11 +152,11 @@ def test_divergence_gives_advice_and_keeps_good_weights(tmp_path, monkeypatch, f
 def scripted(monkeypatch, scores):
     """Episodes with these scores, each of which writes its number in the actor."""
 
-    def episode(env, learner, settings, last, seen):
-        number = last.episode + 1 if last else 1
-        seen.append(next(play(env, learner.act, 0)))
-        torch.nn.init.constant_(learner.actor.fc1.bias, number)
-        return training.Episode(number, scores[number - 1], *[1.0] * 7)
+    def episode(env, trainee, run, *rest):
+        number = len(run.history) + 1
+        next(play(env, trainee.act, 0))
+        torch.nn.init.constant_(trainee.agent.actor.fc1.bias, number)
+        rest[0].__self__.tally.play.scores[:] = scores[number - 1]
 
     monkeypatch.setattr(training, "train_episode", episode)
 
@@ -199,6 +199,6 @@ def test_the_process_keeps_its_threads_and_random_state(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     trained(tmp_path, episodes=1)
-    (tmp_path / "run.json").write_text('{"format": 4, "environment": ""}')
+    (tmp_path / "run.json").write_text('{"format": 5, "environment": ""}')
     with pytest.raises(UserError, match="upgrade ddpg"):
         Run(tmp_path)

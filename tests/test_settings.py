@@ -8,12 +8,12 @@ from helpers import ROOT, SHIPPED, TINY, python, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import Run, UserError, load_settings, train
 from ddpg.agent import Agent
-from ddpg.resolving import opened
-from ddpg.settings.presets import PRESETS
-from ddpg.settings.schedules import Pace, pace
-from ddpg.settings.schema import FIELDS
+from ddpg_lab import Run, UserError, load_settings, train
+from ddpg_lab.resolving import opened
+from ddpg_lab.settings.presets import PRESETS
+from ddpg_lab.settings.schedules import Pace, pace
+from ddpg_lab.settings.schema import FIELDS
 
 LONG = ROOT / "tests" / "format_2" / "settings.json"
 SMALL = ["--arms", 2, "--actor-layers", 8, "--critic-layers", 8, "--updates-per-step", 0.02]
@@ -145,7 +145,7 @@ def test_the_score_comes_with_its_interval(shell):
 
 
 def test_a_real_shell_shows_no_traceback(tmp_path):
-    done = python("-m", "ddpg", "train", "--episodes", "many", cwd=tmp_path)
+    done = python("-m", "ddpg_lab", "train", "--episodes", "many", cwd=tmp_path)
     assert done.returncode == 1
     assert done.stderr.startswith("error: general_params.episodes cannot be 'many'")
 
@@ -202,13 +202,15 @@ def test_training_rests_by_the_score_before_it_also_across_a_resume(tmp_path):
     counts = []
 
     class Counting(Agent):
-        def end_episode(self):
-            counts.append(len(self.critic_losses))
+        def step(self, *played):
+            super().step(*played)
+            if self.steps % 1001 == 0:
+                counts.append(self.updates)
 
     run = trained(tmp_path, Counting, episodes=1, goal_size=100, late_updates=0.2)
     list(train(Run(run), 2, Counting))
     assert run.scores[0] > 38
-    assert counts == [50, 10]
+    assert counts == [50, 60]
 
 
 def test_a_file_may_name_a_preset_and_numbers_may_have_exponents(tmp_path):

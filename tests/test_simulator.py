@@ -11,15 +11,15 @@ from helpers import ROOT, python
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ddpg import UserError, evaluate, load_actor
-from ddpg.envs.episodes import Step, play
-from ddpg.envs.fidelity import against_recording, predict
-from ddpg.evaluation import random_policy
-from ddpg.variants.replay import with_mirror_images
+from ddpg_lab import UserError, evaluate, load_actor
+from ddpg_lab.envs.episodes import Step, play
+from ddpg_lab.envs.fidelity import against_recording, predict
+from ddpg_lab.evaluation import random_policy
 from unity_reacher.drawing.scene import landmarks
 from unity_reacher.simulator.env import VectorReacher
+from unity_reacher.simulator.mirrors import mirrored
 
-ID = "ddpg:UnityReacher-v0"
+ID = "unity_reacher:UnityReacher-v0"
 
 
 def test_it_predicts_steps_recorded_in_unity(reference):
@@ -148,8 +148,8 @@ def test_mirror_images_of_steps_are_true_steps():
     steps = Step(
         *map(np.concatenate, zip(*play(VectorReacher(3), random_policy(4), 0), strict=True))
     )
-    images = with_mirror_images(steps)
-    assert len(np.unique(images.next_states, axis=0)) == 4 * len(steps.states)
+    images = mirrored(*steps[:5])
+    assert len(np.unique(images[3], axis=0)) == 4 * len(steps.states)
     fidelity = predict(*images[:4])
     assert fidelity.within_tolerance == fidelity.equal_rewards == 1
 

@@ -12,14 +12,15 @@ import numpy as np
 import pandas
 import psutil
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from helpers import ROOT, wait_for
 
-from ddpg import Run, UserError, run_study, train
-from ddpg.settings.loading import changed
-from ddpg.study.gathering import gather
-from ddpg.study.plan import read_plan
-from ddpg.study.results import Results, Trial
-from ddpg.study.statistics import difference
+from ddpg_lab import Run, UserError, run_study, train
+from ddpg_lab.settings.loading import changed
+from ddpg_lab.study.gathering import gather
+from ddpg_lab.study.plan import read_plan
+from ddpg_lab.study.results import Results, Trial
+from ddpg_lab.study.statistics import difference
 
 BASE = {
     "general_params": {"episodes": 8},
@@ -46,7 +47,7 @@ def scores(results):
 
 
 def start(file, out, *flags, **options):
-    command = [sys.executable, "-m", "ddpg", "study", file, "--out", out, *flags]
+    command = [sys.executable, "-m", "ddpg_lab", "study", file, "--out", out, *flags]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
 
 
@@ -90,6 +91,24 @@ def test_a_terminated_study_leaves_no_worker_and_continues_to_the_same_scores(al
     assert len(workers) >= 2
     wait_for(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
     assert scores(run_study(tmp_path / "study.json", tmp_path, jobs=1)) == scores(alone[1])
+
+
+@pytest.mark.slow
+def test_workers_find_a_task_that_was_registered_here(tmp_path, monkeypatch):
+    class Short(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed=seed)
+            return np.zeros(1, np.float32), {}
+
+        def step(self, action):
+            return np.zeros(1, np.float32), 7.0, True, False, {}
+
+    monkeypatch.setitem(gymnasium.registry, "Short-v0", EnvSpec("Short-v0", Short))
+    base = BASE | {"env_params": {"gym_id": "Short-v0"}}
+    results = run_study(study_file(tmp_path, base=base, variants={}), tmp_path, jobs=2)
+    assert [(trial.error, trial.test_score) for trial in results.trials] == [(None, 7)] * 2
 
 
 def crash():

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from helpers import SHIPPED, filled, tiny, trained
 
-from ddpg import UserError, load_actor, load_settings, make_env
-from ddpg.envs.episodes import Step, play
-from ddpg.settings.schedules import Pace
+from ddpg_lab import UserError, load_actor, load_settings, make_env
+from ddpg_lab.envs.episodes import Step, play
 from unity_reacher.simulator.features import GOAL
 from unity_reacher.simulator.physics import GOAL_SPEED
 from unity_reacher.simulator.relabelling import bearing, give_goals
@@ -38,7 +37,7 @@ def test_a_relabelled_step_is_what_the_simulator_gives_for_that_goal(size, speed
 def test_only_the_share_is_relabelled_and_the_buffer_keeps_what_happened():
     agent = filled(relabel=0.25, goal_speed=0.5)
     before, agent.buffer.choose = agent.buffer.rows.copy(), np.arange
-    sample = agent.buffer.sample(128)
+    agent.learn(sample := agent.buffer.sample(128))
     differs = sample.states != before[:128, :33]
     assert list(np.flatnonzero(differs.any(1))) == list(range(32))
     assert list(np.flatnonzero(differs.any(0))) == [GOAL, GOAL + 2, GOAL_SPEED]
@@ -57,7 +56,7 @@ def test_relabelling_is_refused_where_it_would_be_untrue(tmp_path):
 @pytest.mark.parametrize(("half_life", "share"), [(30, 0.25), (5, 0.1)])
 def test_noise_halves_down_to_its_floor(half_life, share):
     agent = filled(noise_half_life=half_life, noise_floor=0.1, noise="gaussian", noise_sigma=0.4)
-    agent.begin_episode(0, Pace())
+    agent.reset(0)
     states = np.zeros((20, 33), np.float32)
     noise = [agent.act(states) - agent.greedy(states) for _ in range(100)]  # after 60 steps
     assert np.std(noise) == pytest.approx(0.4 * share, rel=0.05)

@@ -1,7 +1,6 @@
 """A result belongs to its run, nothing that was asked for is ignored, and no work is lost."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -13,10 +12,9 @@ from standin import make_build
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
-from ddpg import Run, UserError, evaluate, load_actor, load_settings, train
-from ddpg.checkpoints import load_critic
-from ddpg.show.plots import score_curve
-from ddpg.training import Diverged
+from ddpg_lab import Run, UserError, evaluate, load_actor, load_settings, train
+from ddpg_lab.checkpoints import load_critic
+from ddpg_lab.show.plots import score_curve
 
 STATES = np.random.default_rng(0).normal(size=(5, 33)).astype(np.float32)
 
@@ -172,10 +170,6 @@ def test_someone_elses_run_starts_no_program(shell, tmp_path, monkeypatch):
         Run(run).resumed_with(load_settings())  # as the notebook does, before it makes the task
     assert "built-in simulator" in shell("test", run.folder, "--simulator", "--arms", 1)[1]
     assert shell("train", "--resume", run.folder, "--episodes", 2, "--unity", build)[0] == 0
-
-
-def test_divergence_can_cross_to_another_process():
-    assert str(pickle.loads(pickle.dumps(Diverged()))) == str(Diverged())
 
 
 def test_start_from_a_run_takes_its_actor_and_its_critic(tmp_path, kept):

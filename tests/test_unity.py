@@ -18,8 +18,8 @@ from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatist
 from helpers import SHIPPED, python, tiny, trained, wait_for
 from standin import journal, make_build
 
-from ddpg import UnityEnvironment, UserError, evaluate, make_env
-from ddpg.envs.episodes import play
+from ddpg_lab import UnityEnvironment, UserError, evaluate, make_env
+from ddpg_lab.envs.episodes import play
 from unity_reacher.builds import library, messages, player
 from unity_reacher.builds.finding import find_player
 
@@ -72,10 +72,10 @@ def test_our_messages_equal_those_in_the_wheel():
 
 def test_it_is_the_real_library_and_it_leaves_the_process_alone(build):
     code = f"""
-import logging, sys, numpy, ddpg
-ddpg.UnityEnvironment().reset()
+import logging, sys, numpy, ddpg_lab
+ddpg_lab.UnityEnvironment().reset()
 print("unityagents" in sys.modules)
-env = ddpg.UnityEnvironment({str(build)!r})
+env = ddpg_lab.UnityEnvironment({str(build)!r})
 print(type(env.reset()["ReacherBrain"]).__module__, logging.root.level, logging.root.handlers)
 print(hasattr(numpy, "float_"), "torch" in sys.modules)"""
     assert python("-c", code).stdout == "False\nunityagents.brain 30 []\nFalse False\n"
@@ -171,9 +171,9 @@ def test_an_interrupted_step_closes_the_player_and_reset_relaunches_it(tmp_path)
 @pytest.mark.slow
 def test_the_player_survives_a_kernel_interrupt_but_not_the_scripts_end(build):
     code = f"""
-import os, signal, time, ddpg
+import os, signal, time, ddpg_lab
 signal.signal(signal.SIGINT, lambda *_: None)
-env = ddpg.UnityEnvironment({str(build)!r})
+env = ddpg_lab.UnityEnvironment({str(build)!r})
 env.reset()
 os.killpg(0, signal.SIGINT)
 time.sleep(0.5)

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ddpg.study import Results
-from ddpg.support.figures import panels, to_png
-from ddpg.support.files import read_json, write_atomically
+from ddpg_lab.study import Results
+from ddpg_lab.support.figures import panels, to_png
+from ddpg_lab.support.files import read_json, write_atomically
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

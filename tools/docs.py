@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-import ddpg
-from ddpg import Run, load_settings
+import ddpg_lab
 from ddpg.agent import Agent
-from ddpg.envs.task import OFFERS, Task
-from ddpg.own.checks import Report
-from ddpg.runs.scores import WINDOW, first_at, solved_at, verdict
-from ddpg.settings.loading import allowed
-from ddpg.settings.presets import GENERAL, GENERAL_PPO, PRESETS
-from ddpg.settings.schema import SECTIONS, Settings
-from ddpg.study import Results
-from ddpg.support.files import read_json, write_atomically
-from ddpg.support.tables import markdown_table
+from ddpg_lab import Run, load_settings
+from ddpg_lab.envs.task import TRAITS
+from ddpg_lab.runs.scores import WINDOW, first_at, solved_at, verdict
+from ddpg_lab.settings.loading import allowed
+from ddpg_lab.settings.presets import GENERAL, GENERAL_PPO, PRESETS
+from ddpg_lab.settings.schema import SECTIONS, Settings
+from ddpg_lab.study import Results
+from ddpg_lab.support.files import read_json, write_atomically
+from ddpg_lab.support.tables import markdown_table
 
 PUBLISHED = Path("results/published")
 BLOCK = re.compile(r"(<!-- (?!end)([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -68,7 +67,10 @@ def result() -> str:
 
 
 def hyperparameters() -> str:
-    ours, classic = flat(Run(PUBLISHED).settings), flat(load_settings(preset="classic"))
+    """The published run's params. A test holds its loop's numbers to the default settings."""
+    ours = flat(load_settings(rest_at=TRAITS["reacher"].mastered))
+    ours |= Run(PUBLISHED).own_hyperparameters or {}
+    classic = flat(load_settings(preset="classic"))
     rows = [
         (key, json.dumps(ours[key]), json.dumps(classic[key]), why)
         for key, why in HYPERPARAMETERS.items()
@@ -77,11 +79,11 @@ def hyperparameters() -> str:
 
 
 def architectures() -> str:
-    agent = Agent(Run(PUBLISHED).settings, Task("", 33, 4, 1, OFFERS["reacher"]))
+    agent = Agent(33, 4, 20)
     rows = [
         (
             name,
-            ", ReLU, ".join(f"{fc.in_features} → {fc.out_features}" for fc in net.layers) + end,
+            ", ReLU, ".join(f"{fc.in_features} → {fc.out_features}" for fc in net.children()) + end,
             f"{sum(weights.numel() for weights in net.parameters()):,}",
         )
         for name, net, end in (("actor", agent.actor, ", tanh"), ("critic", agent.critic, ""))
@@ -143,11 +145,10 @@ def general() -> str:
 
 
 def check() -> str:
-    """The check's own words on the example that has a bug."""
-    agent = "examples/student.py:Agent"
-    (fault,) = ddpg.check(agent, only=["noise mean"], seconds=300).faults
-    shown = repr(Report(agent, (fault,))).partition("\n\n")[0]
-    return f"```console\n$ ddpg check {agent}\n{shown}\n...\n```"
+    """The check's own words on the first two bugs of the example that has three."""
+    notebook = "examples/Student.ipynb"
+    shown = repr(ddpg_lab.check(notebook, only=["fresh states", "episodes"])).split("\n\n")[:2]
+    return "\n".join(["```console", f"$ ddpg check {notebook}", "\n\n".join(shown), "...", "```"])
 
 
 def refreshed() -> dict[Path, str]:

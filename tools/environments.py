@@ -62,7 +62,7 @@ def run_alone(python: Path, source: Path, wheel: Path, folder: Path) -> None:
     nbformat.write(notebook, folder / source.name)
     call(python, "pip", "uninstall", "--quiet", "--yes", "ddpg-reacher")
     call(python, "nbconvert", "--execute", "--inplace", source.name, cwd=folder)
-    call(python, "ddpg", "page", source.name, "--out", "page.html", cwd=folder)
+    call(python, "ddpg_lab", "page", source.name, "--out", "page.html", cwd=folder)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ddpg.support.files import write_atomically
+from ddpg_lab.support.files import write_atomically
 
 COURSE, ASSIGNMENT, NOTEBOOK = Path("exercises"), "write_ddpg", "Write_DDPG.ipynb"
 SOURCE, STUDENTS = COURSE / "source" / ASSIGNMENT / NOTEBOOK, COURSE / NOTEBOOK

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 
-from ddpg.support.files import write_atomically
+from ddpg_lab.support.files import write_atomically
 
 from . import exercises
 
@@ -23,7 +23,7 @@ URL = "{url}"  # where pip finds this project
 
 
 def installed() -> bool:
-    found = find_spec("unity_reacher")  # one of its two packages
+    found = find_spec("ddpg_lab")  # one of its three packages
     return bool(found and found.origin)
 
 
@@ -40,7 +40,7 @@ if not installed():
 
 def notebooks() -> list[Path]:
     """Those that run from top to bottom. The student's copy stops at its first blank."""
-    return [Path("Continuous_Control.ipynb"), exercises.SOURCE]
+    return [Path("Continuous_Control.ipynb"), Path("examples/Explore.ipynb"), exercises.SOURCE]
 
 
 def put(notebook: nbformat.NotebookNode, url: str = URL) -> None:

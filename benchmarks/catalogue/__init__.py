@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ddpg.own.checks import Report
-from ddpg.own.checks.case import Case
-from ddpg.own.checks.examine import CHECKS, examine
-from ddpg.own.checks.subject import Subject
-from ddpg.own.importing import load, read_source
+from ddpg_lab.own.checks import Report
+from ddpg_lab.own.checks.case import Case
+from ddpg_lab.own.checks.examine import examine
+from ddpg_lab.own.checks.subject import Subject
+from ddpg_lab.own.importing import load, read_source
 
 AGENTS = Path(__file__).parent / "agents"
 NAMED = {
@@ -35,10 +35,15 @@ class Entry(NamedTuple):
             file.write_text(file.read_text().replace(old, new))
         return str(folder / NAMED[self.shape])
 
-    def checked(self, folder: Path, only: tuple[str, ...] = tuple(CHECKS)) -> Report:
+    def case(self, folder: Path, arms: int | None = None) -> Case:
         """In this process, which saves importing torch for each."""
         subject = Subject(partial(load, read_source(self.written(folder)), afresh=True))
-        return Report(self.what, tuple(examine(Case(subject), only)))
+        return Case(subject, arms or (1 if self.shape == "course" else 20))
+
+    def checked(
+        self, folder: Path, only: tuple[str, ...] | None = None, arms: int | None = None
+    ) -> Report:
+        return Report(self.what, tuple(examine(self.case(folder, arms), only)))
 
 
 def bug(shape: str, check: str, what: str, *edits: str) -> Entry:

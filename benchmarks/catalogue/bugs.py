@@ -104,8 +104,9 @@ BUGS = [
     bug("course", "action limits", "no clip", CLIP, "action"),
     bug("course", "action limits", "a clip to [0, 1]", CLIP, "np.clip(action, 0, 1)"),
 
-    bug("package", "actor output", "batch norm on the output",
-        "nn.Linear(48, outputs)", "nn.Sequential(nn.Linear(48, outputs), nn.BatchNorm1d(outputs))"),
+    bug("package", "actor output", "batch norm after tanh",
+        "nn.Linear(48, outputs)", "nn.Sequential(nn.Linear(48, outputs), nn.Tanh(), nn.BatchNorm1d(outputs))",
+        "self.head(hidden).tanh()", "self.head(hidden)"),
     bug("package", "layers", "layers in a plain list", "nn.ModuleList(", "list("),
     bug("package", "target networks", "a shallow copy", "copy.deepcopy(self.q)", "copy.copy(self.q)"),
     bug("package", "target copies", "a new network",

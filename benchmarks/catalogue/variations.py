@@ -75,6 +75,11 @@ VARIATIONS = [
         "        self.ring.priority[self.ring.rows] = (error.detach().abs().numpy() + 0.01) ** 0.6"),
     fair("package", "gradients clipped by value",
         "clip_grad_norm_(self.q.parameters(), 1)", "clip_grad_value_(self.q.parameters(), 0.01)"),
+    fair("package", "batch norm, and then tanh",
+        "nn.Linear(48, outputs)", "nn.Sequential(nn.Linear(48, outputs), nn.BatchNorm1d(outputs))"),
+    fair("package", "a loss that calls the actor up to its tanh",
+        "    def forward(self, obs):", "    def forward(self, obs):\n        return self.z(obs).tanh()\n\n    def z(self, obs):",
+        "self.head(hidden).tanh()", "self.head(hidden)", "self.pi(s))", "self.pi.z(s).tanh())"),
     fair("package", "Gaussian noise", "0.85 * self.drift + ", ""),
     fair("package", "noise that fades at each step",
         "            choice = choice +", "            self.strength *= 0.999\n            choice = choice +"),
@@ -101,7 +106,5 @@ VARIATIONS = [
         "Adam(self.actor", "AdamW(self.actor", "Adam(self.critic", "RMSprop(self.critic"),
     fair("subclass", "a cost on large actions",
         "self.actor(batch.states)).mean()", "self.actor(batch.states)).mean() + 0.01 * self.actor(batch.states).square().mean()"),
-    fair("subclass", "five-step returns", '{"actor_layers"', '{"n_step": 5, "actor_layers"'),
-    fair("subclass", "batch norm", '{"actor_layers"', '{"norm": "batch", "actor_layers"'),
 ]
 # fmt: on

@@ -2,7 +2,7 @@
 
 import torch
 
-from ddpg.agent import Agent
+from ddpg.agent import Agent, Params
 from ddpg.noise import OUNoise
 
 
@@ -14,7 +14,9 @@ class Noise(OUNoise):
 
 
 class Mine(Agent):
-    defaults = {"actor_layers": [64, 48], "critic_layers": [64, 48]}  # noqa: RUF012
+    def __init__(self, state_size, action_size, arms, seed):
+        params = Params(actor_layers=(64, 48), critic_layers=(64, 48))
+        super().__init__(state_size, action_size, arms, seed, params)
 
     def make_noise(self):
         return Noise((self.task.arms, self.task.action_size), 0.3, 0.15, 1.0)

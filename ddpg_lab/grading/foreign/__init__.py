@@ -1,0 +1,86 @@
+"""Actors that other people saved.
+
+`files` reads a file's tensors, `layers` sorts them, `chains` finds the ways through them from
+observation to action, and `readings` lists what may have stood between the layers. What lies
+`beside` the file narrows that down: `sources` reads the code, and `scalers` the scaling. `trials`
+plays what is left, and `guessed` puts it all together. A model of Stable-Baselines3 records its
+network, so `baselines3` just builds it.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...errors import UserError
+from ...runs.actors import HoldsNoNetwork, SavedActor, critic_error
+from ...runs.stamps import TOLERANCE, stamp_of
+from .baselines3 import read_baselines3
+from .beside import Beside
+from .chains import NoLayers, OnlyCritics, any_chain, chains_between
+from .files import Baselines3Model, with_its_record
+from .guessed import build, read_theirs
+from .layers import Layers, NotANetwork, read_layers
+from .readings import Known, all_readings, plain_readings
+
+
+def read_actor(
+    path: Path,
+    content: Any,
+    activation: str | None = None,
+    norm_side: str | None = None,
+    bound: str | None = None,
+    beside: Beside | None = None,
+) -> SavedActor:
+    """The actor among a file's tensors. What nothing settles is tried out.
+
+    `beside` are its author's other files. Unless given, they are looked for round the file.
+    """
+    given = Known(activation, norm_side, bound)
+    beside = beside or Beside.on_disk(path)
+    content = with_its_record(content, beside)
+    try:
+        if isinstance(content, Baselines3Model):
+            actor = read_baselines3(path, content, given, beside)
+        elif stamp_of(content):
+            actor = _read_ours(path, read_layers(content))
+        else:
+            actor = read_theirs(path, read_layers(content), given, beside)
+    except OnlyCritics:
+        raise critic_error(path) from None
+    except NoLayers:
+        raise HoldsNoNetwork(f"{path} holds no actor: it has no layers") from None
+    except NotANetwork as problem:
+        raise UserError(f"{path} holds no actor that can be rebuilt: {problem}") from None
+    if actor.lacks:  # it can still be watched
+        actor.note += f" Warning: {actor.lacks}."
+    return actor
+
+
+def read_by_probes(path: Path, content: Any, stamp: dict[str, Any]) -> SavedActor | None:
+    """One of our checkpoints without its author's code, if a reading gives the answers it saved."""
+    (state_size, action_size), answers = stamp["sizes"], stamp["answers"]
+    with suppress(NotANetwork), torch.no_grad():
+        layers = read_layers(content)
+        for chain in chains_between(layers, state_size + layers.added, action_size):
+            for reading in all_readings(layers, chain):
+                actor = build(path, layers, reading, action_size)
+                found = actor.network(stamp["states"])
+                if found.shape == answers.shape and (
+                    (found - answers).abs().max() <= TOLERANCE * answers.abs().max()
+                ):
+                    actor.reading, actor.doubt = str(reading), "played without its author's code"
+                    actor.note = (
+                        f"{path.name} is played without its author's code, as {reading}. "
+                        f"That gives the answers that it saved for {len(answers)} states."
+                    )
+                    return actor
+    return None
+
+
+def _read_ours(path: Path, layers: Layers) -> SavedActor:
+    """Release 0.1 stamped its files, and built only one kind of actor."""
+    chain = any_chain(layers)
+    (reading,) = plain_readings(layers, chain, Known("relu", "before", "tanh"))
+    return build(path, layers, reading, chain[-1].width)

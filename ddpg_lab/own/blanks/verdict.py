@@ -1,0 +1,71 @@
+"""How a check ends: with a line of praise, or with an error of a line or two."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...errors import UserError
+from ...support.seeding import seeded
+from ..cures import cure, headline, is_blank
+from ..places import raised_at
+
+
+class NotYet(UserError):
+    """An answer that is blank or wrong."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"\x1b[1mNot yet\x1b[0m: {self}"]
+
+
+def check_of_blank(check: Callable[[Any], str]) -> Callable[[Any], None]:
+    """`check` returns what it saw, or raises `NotYet`. So may the answer, by any error."""
+
+    @wraps(check)
+    def checking(answer: Any) -> None:
+        try:
+            # nbgrader gives no marks to a cell that prints a warning.
+            with seeded(0), warnings.catch_warnings(action="ignore"):
+                seen = check(answer)
+        except NotYet:
+            raise
+        except Exception as error:
+            raise NotYet(_said(error)) from None
+        print(f"Right: {seen}")
+
+    return checking
+
+
+def _said(error: Exception) -> str:
+    if not (place := raised_at(error)):
+        return headline(error)
+    if is_blank(error):
+        return f"{place.method} is still blank. Fill it in, run its cell, then run this one."
+    return f"{headline(error)} {cure(error)}".rstrip() + f"\nWhere: {place}"
+
+
+def need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise NotYet(otherwise)
+
+
+def need_tensor(value: object, shape: tuple[int, ...], what: str, cure: str = "") -> None:
+    need(value is not None, f"{what} is None. Is a `return` missing?")
+    if not isinstance(value, Tensor):
+        raise NotYet(f"{what} must be a tensor, and not of type {type(value).__name__}.")
+    found = tuple(value.shape)
+    need(found == shape, f"{what} has shape {found}, and needs {shape}. {cure}".strip())
+
+
+def close(a: Tensor, b: Tensor) -> bool:
+    return a.shape == b.shape and torch.allclose(a.double(), b.double(), rtol=1e-4, atol=1e-5)
+
+
+def need_equal(found: Tensor, right: Tensor, mistakes: dict[str, Tensor], otherwise: str) -> None:
+    """If it is wrong, name the mistake that gives the same numbers."""
+    if not close(found, right):
+        named = (text for text, wrong in mistakes.items() if close(found, wrong))
+        raise NotYet(next(named, otherwise))

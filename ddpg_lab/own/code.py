@@ -1,0 +1,145 @@
+"""The source of the code that trains, as Python loaded it: files, and a notebook's cells."""
+
+import inspect
+import linecache
+import os
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import decode_source
+from pathlib import Path
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+import psutil
+from torch import nn
+
+from ..errors import UserError
+from ..support.sources import source_digest
+from .importing import source_of
+from .places import LIBRARIES
+
+TOP = Path(__file__).resolve().parents[2]
+LESSON = TOP / "ddpg"
+OURS = LESSON, *(TOP / "ddpg_lab" / name for name in ("variants", "networks.py", "inputs.py"))
+TOOLS = TOP / "ddpg_lab", TOP / "unity_reacher", *map(Path, LIBRARIES)
+LOADED = "__ddpg_text__"  # in a module's globals: its file's text when we first saw it
+
+
+def code_of(*things: Any, loop: FrameType | None = None) -> dict[str, str]:
+    """By name, the text of what defines some agents or classes, a loop, and all that they use."""
+    texts: dict[str, str] = {}
+    for thing in things:  # we ran these files ourselves, and have kept their texts
+        if source := source_of(thing if callable(thing) else type(thing)):
+            root = source.root
+            texts |= {str(root / name): decode_source(text) for name, text in source.texts.items()}
+    cells: dict[str, str] = {}
+    for name, file, scope in _reached(things, loop):
+        if file in texts or file in cells:
+            continue
+        if Path(file).is_file():
+            texts[file] = as_loaded(file, scope)
+        elif lines := linecache.getlines(file):
+            cells[file], texts[file] = name, "".join(lines)
+    homes = {file: _our_home(Path(file)) for file in texts if file not in cells}
+    theirs = [Path(file).absolute().parent for file, home in homes.items() if not home]
+    root = Path(os.path.commonpath(theirs or [TOP]))
+    named: dict[str, str] = {}
+    for file, text in texts.items():
+        name = cells.get(file) or Path(file).absolute().relative_to(homes[file] or root).as_posix()
+        while name in named:  # as when a cell defines `class Agent(Agent)` again
+            name = f"earlier_{name}"
+        named[name] = text
+    return named
+
+
+def as_loaded(file: str, scope: dict[str, Any]) -> str:
+    """A module's text. Python keeps the code that it first loaded, so an edit since is refused."""
+    now = Path(file).read_bytes()
+    then = scope.get(LOADED) if scope.get("__file__") == file else now
+    if then is None and not _was_compiled_from_another(file, scope):
+        then = scope[LOADED] = now
+    with suppress(SyntaxError):
+        if then is not None and (then == now or source_digest(then) == source_digest(now)):
+            return decode_source(now)
+    raise UserError(
+        f"{file} has changed since Python loaded it, so the edit would not run. Restart the "
+        "kernel, and run the cells again."
+    )
+
+
+def check_current(*things: Any) -> None:
+    code_of(*things)
+
+
+def _was_compiled_from_another(file: str, scope: dict[str, Any]) -> bool:
+    """The header of its bytecode has the time and size of the file that was imported."""
+    status = Path(file).stat()
+    if sys.dont_write_bytecode or status.st_mtime < psutil.Process().create_time():
+        return False
+    with suppress(OSError, struct.error):
+        header = Path(scope.get("__cached__") or "").read_bytes()[4:16]
+        by_hash, *stamp = struct.unpack("<III", header)
+        return not by_hash and stamp != [int(status.st_mtime) % 2**32, status.st_size]
+    return False
+
+
+def _reached(things: tuple[Any, ...], loop: FrameType | None) -> Iterator[tuple[str, str, Any]]:
+    """For each piece of code: a name for it if it lies in a cell, its file, and its globals."""
+    waiting, seen = list(things), {}
+    for thing in things:
+        for part in () if callable(thing) else getattr(thing, "__dict__", {}).values():
+            waiting += map(type, part.modules() if isinstance(part, nn.Module) else [part])
+    if loop and _is_kept(loop.f_code.co_filename):
+        yield "loop.py", loop.f_code.co_filename, loop.f_globals
+        waiting += _used(loop.f_code, loop.f_globals)
+    for thing in waiting:  # which grows
+        if id(thing) in seen:
+            continue
+        seen[id(thing)] = thing
+        if isinstance(thing, FunctionType):
+            function = inspect.unwrap(thing)
+            if isinstance(function, FunctionType) and _is_kept(function.__code__.co_filename):
+                name = f"cell_{function.__qualname__.partition('.')[0].strip('<>')}.py"
+                yield name, function.__code__.co_filename, function.__globals__
+                waiting += _used(function.__code__, function.__globals__)
+        elif isinstance(thing, ModuleType):
+            if (file := vars(thing).get("__file__")) and file.endswith(".py") and _is_kept(file):
+                yield "", file, vars(thing)
+        elif isinstance(thing, type):
+            waiting += [*thing.__bases__, sys.modules.get(thing.__module__)]
+            members = (getattr(m, "fget", getattr(m, "__func__", m)) for m in vars(thing).values())
+            waiting += [each for each in members if isinstance(each, FunctionType)]
+        elif any(thing is each for each in things):
+            waiting.append(type(thing))
+
+
+def _used(code: CodeType, scope: dict[str, Any]) -> list[Any]:
+    found = [scope.get(name) for name in code.co_names]
+    found = [each for each in found if isinstance(each, type | FunctionType | ModuleType)]
+    return found + [x for c in code.co_consts if isinstance(c, CodeType) for x in _used(c, scope)]
+
+
+def _our_home(file: Path) -> Path | None:
+    """The folder that holds its package, if it is ours. The lesson in use may be a copy."""
+    lesson = sys.modules.get("ddpg.agent")
+    is_lesson = hasattr(getattr(lesson, "Agent", None), "td_error")
+    if is_lesson and lesson and file.parent == Path(str(lesson.__file__)).parent:
+        return file.absolute().parent.parent
+    return TOP if _is_ours(str(file)) else None
+
+
+def _is_ours(file: str) -> bool:
+    return any(map(Path(file).is_relative_to, OURS))
+
+
+def _is_kept(file: str) -> bool:
+    return _is_ours(file) or is_readers_file(file)
+
+
+@cache
+def is_readers_file(file: str) -> bool:
+    is_tool = file.startswith(("<frozen", "<string")) or any(map(Path(file).is_relative_to, TOOLS))
+    return not (is_tool or _is_ours(file))

@@ -1,0 +1,73 @@
+"""A program's episodes, as its environment saw them, and which of them were training."""
+
+import sys
+import time
+import traceback
+from dataclasses import dataclass, field
+from types import CodeType
+
+import numpy as np
+
+from ..places import Place, here
+from .tap import Outcome, Tap
+
+Stack = tuple[tuple[CodeType, int], ...]
+
+
+@dataclass(eq=False)
+class Episode:
+    tap: Tap
+    loop: Stack  # the lines that were running at its first step, which tell one loop from another
+    place: Place | None  # the one of them that steps
+    scores: np.ndarray  # of each arm
+    began: float = field(default_factory=time.perf_counter)
+    ended: float = 0.0
+    steps: int = 0
+    is_done: bool = False  # the environment ended it
+    is_over: bool = False  # the program has moved on
+    was_reset: bool = True  # before it began
+    printed: list[str] = field(default_factory=list)  # since its last step
+
+    @property
+    def is_finished(self) -> bool:
+        return self.is_done or self.is_over
+
+
+class Episodes:
+    """Most notebooks play at random first, and test later. Training is a loop that has learned."""
+
+    def __init__(self) -> None:
+        self.all: list[Episode] = []
+        self.loops: set[Stack] = set()
+        self.current: dict[Tap, Episode] = {}
+
+    def end(self, tap: Tap) -> None:
+        if episode := self.current.pop(tap, None):
+            episode.is_over, episode.ended = True, time.perf_counter()
+
+    def end_all(self) -> None:
+        for tap in [*self.current]:
+            self.end(tap)
+
+    def step(self, tap: Tap, outcome: Outcome) -> Episode:
+        last = self.current.get(tap)
+        if not last or last.is_done:
+            self.end(tap)
+            frames = traceback.walk_stack(sys._getframe())
+            loop = tuple((frame.f_code, line) for frame, line in frames)
+            scores = np.zeros(len(outcome.rewards))
+            self.current[tap] = Episode(tap, loop, here(), scores, was_reset=not last)
+            self.all.append(self.current[tap])
+        episode = self.current[tap]
+        episode.scores += outcome.rewards
+        episode.steps, episode.is_done = episode.steps + 1, bool(outcome.dones[0])
+        episode.printed.clear()
+        return episode
+
+    def hear(self, text: str) -> None:
+        if self.all:
+            self.all[-1].printed.append(text)
+
+    @property
+    def training(self) -> list[Episode]:
+        return [episode for episode in self.all if episode.loop in self.loops]

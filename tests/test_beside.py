@@ -1,0 +1,252 @@
+"""What lies beside an actor's file: its code and its scaler. They are read, and never run."""
+
+import json
+import pickle
+import shutil
+import textwrap
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from traps import Trap
+
+from benchmarks.layouts import as_policy, reference_actor, series, state, undoing_input
+from ddpg_lab import UserError, evaluate, load_actor
+from ddpg_lab.envs.episodes import play
+from ddpg_lab.grading import grade
+from ddpg_lab.grading.foreign import trials
+from ddpg_lab.grading.foreign.arrays import arrays_in
+from unity_reacher.simulator.env import VectorReacher
+
+STATES = np.random.default_rng(0).normal(size=(9, 33)).astype(np.float32)
+HEAD = """
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+def layer_init(layer):
+    return layer
+
+class Critic(nn.Module):
+    def __init__(self):
+        self.fc1, self.fc2, self.fc3 = nn.Linear(33, 8), nn.Linear(12, 8), nn.Linear(8, 1)
+
+    def forward(self, state, action):
+        return self.fc3(F.selu(self.fc2(torch.cat([F.selu(self.fc1(state)), action], 1))))
+
+class Actor(nn.Module):
+    def __init__(self, size=33, actions=4):
+        super().__init__()
+"""
+LINEARS = """
+self.fc1 = nn.Linear(size, 8)
+self.fc2 = nn.Linear(8, 8)
+self.fc3 = nn.Linear(8, actions)
+"""
+MODELS = {  # the rest of __init__, and forward
+    "the course's": (
+        LINEARS,
+        "x = F.gelu(self.fc1(state))\nx = F.gelu(self.fc2(x))\nreturn F.tanh(self.fc3(x))",
+    ),
+    "a norm after, and one unused": (
+        LINEARS + "self.bn1 = nn.BatchNorm1d(8)\nself.bn2 = nn.BatchNorm1d(8)",
+        "if state.dim() == 1:\n    state = torch.unsqueeze(state, 0)\n"
+        "x = self.bn1(F.leaky_relu(self.fc1(state), negative_slope=0.3))\n"
+        "return self.fc3(self.fc2(x).relu()).tanh()",
+    ),
+    "modules": (
+        LINEARS + "self.norm = nn.LayerNorm(8)\nself.act = nn.ELU(inplace=True)\n"
+        "self.drop = nn.Dropout(0.2)\nself.out = nn.Tanh()\nself.leak = nn.PReLU()",
+        "x = self.drop(self.act(self.fc1(state)))\n"
+        "return self.out(self.fc3(self.leak(self.norm(self.fc2(x)))))",
+    ),
+    "a sequence": (
+        "self.net = nn.Sequential(layer_init(nn.Linear(size, 8)), nn.Mish(), nn.Linear(8, 8), "
+        "nn.Softsign(), nn.Linear(8, actions))",
+        "return self.net(state).clamp(-1, 1)",
+    ),
+    "a loop": (
+        "self.layers = nn.ModuleList([nn.Linear(size, 8), nn.Linear(8, 8)])\n"
+        "self.last = nn.Linear(8, actions)",
+        "for layer in self.layers:\n    state = F.silu(layer(state))\n"
+        "return torch.tanh(self.last(state))",
+    ),
+}
+
+
+def source(init, forward):
+    init, forward = (textwrap.indent(text, 8 * " ") for text in (init, forward))
+    return f"{HEAD}{init}\n\n    def forward(self, state):\n{forward}\n"
+
+
+def built(text, *sizes):
+    """The actor as its author ran it. The tests may run this code, which is their own."""
+    torch.manual_seed(0)
+    exec(text, names := {})
+    network = names["Actor"](*sizes).eval().requires_grad_(False)
+    for tensor in network.state_dict().values():
+        if tensor.is_floating_point() and tensor.ndim == 1:
+            tensor.uniform_(0.2, 0.5) if len(tensor) == 1 else tensor.mul_(1.3).add_(0.1)
+    return network
+
+
+@pytest.fixture
+def no_play(monkeypatch):
+    monkeypatch.setattr(trials, "ROUND_BUDGET", 0)
+
+
+@pytest.mark.parametrize("where", ["model.py", "src/model.py", "Reacher.ipynb"])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_code_says_what_stood_between_the_layers(tmp_path, no_play, model, where):
+    text = source(*MODELS[model])
+    network, text = built(text), f"open({str(tmp_path / 'ran')!r}, 'w')\n{text}"
+    if where.endswith(".ipynb"):
+        cells = ["!pip install torch\nthis is no Python", f"%matplotlib inline\n{text}"]
+        text = json.dumps({"cells": [{"cell_type": "code", "source": [c]} for c in cells]})
+    for folder in ("src", "checkpoints"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / where).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    torch.save({"actor": network.state_dict()}, path := tmp_path / "checkpoints" / "a.pth")
+    actor = load_actor(path)
+    np.testing.assert_allclose(actor(STATES), as_policy(network)(STATES), atol=1e-6)
+    assert f"as {Path(where).name} describes it" in actor.note
+    assert not (tmp_path / "ran").exists()
+    assert load_actor(path, activation="sigmoid").reading.startswith("Sigmoid")
+
+
+def test_code_that_does_more_than_any_reading_gives_no_score(tmp_path, no_play):
+    text = source(LINEARS, "x = F.relu(self.fc1(state / 10))\nreturn self.fc3(x + self.fc2(x))")
+    (tmp_path / "model.py").write_text(text)
+    torch.save(built(text).state_dict(), tmp_path / "a.pth")
+    with pytest.raises(UserError, match=r"no score: in model\.py"):
+        evaluate(tmp_path / "a.pth", arms=2)
+
+
+@pytest.mark.slow
+def test_a_guess_that_could_change_the_verdict_gives_none_and_the_code_settles_it(
+    reference, tmp_path
+):
+    layers, network = reference_actor(reference, "koulakis_ppo_lr_0_00003_part2")
+    for student in ("ada", "bo"):
+        (tmp_path / student).mkdir()
+        torch.save(state(series("fc{}", layers)), tmp_path / student / "actor.pth")
+    torch.save(nn.Linear(33, 4).state_dict(), tmp_path / "ada" / "untrained_actor.pth")
+    init = "\n".join(f"self.fc{k} = nn.Linear(1, 1)" for k in range(1, 5))
+    forward = "\n".join(f"state = F.{{0}}(self.fc{k}(state))" for k in range(1, 4))
+    forward += "\nreturn self.fc4(state).clamp(-1, 1)"
+    kind = type(network[1]).__name__.lower()
+    (tmp_path / "bo" / "model.py").write_text(source(init, forward.format(kind)))
+    ada, bo = (row for row in grade(tmp_path, solved_score=28).rows if row.counts)
+    assert (ada.score, ada.reaches_target) == (None, None)
+    assert "could change the verdict" in ada.remark
+    assert (bo.score, bo.reaches_target) == (pytest.approx(29.1, abs=0.7), True)
+
+
+@pytest.mark.slow
+def test_code_of_another_version_is_not_believed(reference, tmp_path):
+    layers, network = reference_actor(reference, "DougTrajano")
+    torch.save(state(series("fc{}", layers)), tmp_path / "a.pth")
+    stale = MODELS["the course's"][1].replace("gelu", "sigmoid")
+    (tmp_path / "model.py").write_text(source(LINEARS, stale))
+    actor = load_actor(tmp_path / "a.pth")
+    np.testing.assert_allclose(actor(STATES), as_policy(network)(STATES), atol=1e-6)
+    assert "far worse as model.py describes it" in actor.doubt
+
+
+@pytest.mark.parametrize(
+    ("end", "torque"),
+    [("", lambda y: y.clamp(-2, 2)), (".tanh() * 2", lambda y: y)],
+    ids=["as CleanRL's PPO", "stretched"],
+)
+def test_an_actor_of_another_task_acts_in_its_own_units_or_gets_no_score(tmp_path, end, torque):
+    init = "self.actor_mean = nn.Sequential(nn.Linear(size, 8), nn.Tanh(), nn.Linear(8, actions))"
+    text = source(init, f"return self.actor_mean(state){end}")
+    network = built(text, 3, 1)
+    network.actor_mean[2].weight *= 4
+    torch.save(network.state_dict(), path := tmp_path / "agent.pth")
+    task = {"gym_id": "Pendulum-v1", "arms": 3}
+    true = evaluate(lambda states: torque(network(torch.tensor(states))).numpy() / 2, **task).score
+    with pytest.raises(UserError, match=r"no score.*units"):
+        evaluate(path, **task)
+    told = load_actor(path, activation="tanh", bound="tanh" if end else "clip")
+    assert evaluate(told, **task).score == pytest.approx(true, rel=1e-4)
+    (tmp_path / "ppo.py").write_text(text)
+    assert evaluate(path, **task).score == pytest.approx(true, rel=1e-4)
+
+
+@cache
+def scaled_actor(reference):
+    """Weights that score 39.5 on observations scaled by their own mean and deviation."""
+    (first, *rest), network = reference_actor(reference, "DougTrajano")
+    steps = islice(play(VectorReacher(40), as_policy(network), 0), 200)
+    seen = np.concatenate([step.states for step in steps]).astype(float)
+    mean, std = seen.mean(0), np.maximum(seen.std(0), 0.01)
+    scale, shift = (torch.tensor(each).float() for each in (1 / std, -mean / std))
+    return state(series("fc{}", [undoing_input(first, scale, shift), *rest])), mean, std
+
+
+def pickled(content, protocol):
+    Path("normalizer.pkl").write_bytes(pickle.dumps(content, protocol))
+
+
+SCALERS = {
+    "npz": lambda m, s: np.savez_compressed("scaler.npz", mean=m, std=s),
+    "npz, no names": lambda m, s: np.savez("scaler.npz", m, s),
+    "two npy": lambda m, s: (np.save("obs_mean.npy", m), np.save("obs_var.npy", s**2)),
+    "npy of a dictionary": lambda m, s: np.save("stats.npy", {"mu": m, "sigma": s}),
+    "json": lambda m, s: Path("c.json").write_text(json.dumps({"mean": [*m], "var": [*s**2]})),
+    "torch": lambda m, s: torch.save({"obs_mean": torch.tensor(m), "obs_std": s}, "rms.pth"),
+    "a tuple": lambda m, s: pickled((m[None], s[None]), 2),
+    "as scikit-learn's": lambda m, s: pickled(SimpleNamespace(mean_=m, scale_=s), 5),
+    "beside a trap": lambda m, s: pickled([Trap("ran"), {"mean": m, "std": s.astype("f4")}], 4),
+}
+
+
+@pytest.mark.parametrize("form", SCALERS)
+def test_a_scaler_is_read_in_any_form(reference, tmp_path, monkeypatch, no_play, form):
+    monkeypatch.chdir(tmp_path)
+    weights, mean, std = scaled_actor(reference)
+    torch.save(weights, "actor.pth")
+    SCALERS[form](mean, std)
+    states = (mean + std * STATES).astype(np.float32)
+    expected = as_policy(reference_actor(reference, "DougTrajano")[1])(states)
+    np.testing.assert_allclose(load_actor("actor.pth")(states), expected, atol=2e-3)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.slow
+def test_a_class_is_scored_with_each_students_own_scaler_or_not_at_all(reference, tmp_path):
+    weights, mean, std = scaled_actor(reference)
+    for student in ("ada", "bo", "cy", "di"):
+        (tmp_path / "class" / student).mkdir(parents=True)
+        torch.save(weights, tmp_path / "class" / student / "actor.pth")
+    for student in ("ada", "di"):
+        np.savez(tmp_path / "class" / student / "scaler.npz", mean=mean, std=std)
+    np.savez(tmp_path / "class/bo/scaler.npz", low=mean - std, high=mean + std)
+    unscaled, _ = reference_actor(reference, "DougTrajano")
+    torch.save(state(series("fc{}", unscaled)), tmp_path / "class/di/actor.pth")
+    ada, bo, cy, di = grade(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "class")).rows
+    assert [ada.score, di.score] == pytest.approx([39.46] * 2, abs=0.2)
+    assert ("scaled by scaler.npz" in ada.reading, "scaled" in di.reading) == (True, False)
+    assert [(row.score, row.reaches_target) for row in (bo, cy)] == [(None, None)] * 2
+    assert "scaler.npz seems to scale" in bo.remark
+    assert "far better on scaled observations" in cy.remark
+    assert grade(tmp_path / "class/ada/actor.pth").rows[0].score == ada.score
+
+
+@given(st.data())
+def test_a_damaged_pickle_gives_arrays_or_nothing(tmp_path_factory, data):
+    whole = bytearray(pickle.dumps(SimpleNamespace(mean=np.arange(3.0), clip=np.float32(5)), 4))
+    path = tmp_path_factory.getbasetemp() / "scaler.pkl"
+    path.write_bytes(whole)
+    assert {k: a.tolist() for k, a in arrays_in(path).items()} == {"mean": [0, 1, 2], "clip": 5}
+    whole[data.draw(st.integers(0, len(whole) - 1))] = data.draw(st.integers(0, 255))
+    path.write_bytes(whole)
+    assert all(isinstance(array, np.ndarray) for array in arrays_in(path).values())

@@ -1,0 +1,256 @@
+"""Saved notebooks in the styles that public solutions have, honest and not."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_grading import put, zipped
+
+from ddpg_lab.grading import claims, documents, finding, notebooks
+from ddpg_lab.grading.claims import claimed
+from ddpg_lab.grading.finding import listed
+from ddpg_lab.support.prompts import prompt
+
+STYLES = {  # a line for episode n, with its score s and the running mean m
+    "course": "Episode {n}\tAverage Score: {m:.2f}",
+    "score": "Episode {n}: {s:.2f}",
+    "both": "Episode {n} ({t}s)\tMean: {s:.1f}\tMoving Avg: {m:.1f}",
+    "spread": "Ep {n}/500 | min {low:.2f} | mean {s:.2f} | max {high:.2f} | avg100 {m:.2f}",
+    "over arms": "Total score (averaged over agents) episode {n}: {s}",
+    "logging": "INFO 2020-12-19 20:59:42,842 episode={n} steps=1001 reward={s:.3f} loss=0.01",
+    "wordy": "Agents Mean Score in Episode {n:03}: {s:.2f}, Mean over last 100 episodes: {m:.2f}",
+    "timed": "Episode: {n}, Time: 31.4 sec Score: {s:.2f}, Average Score: {m:.2f}, eps: 0.95",
+    "coloured": "\x1b[32m[{n}/500]\x1b[0m score {s:.2f} running {m:.2f}",
+    "dict": "{{'episode': {n}, 'score': {s:.2f}, 'average': {m:.2f}}}",
+    "bar": " 27%|██▋   | {n}/500 [10:03<27:11,  4.47s/it, score={s:.1f}, avg={m:.1f}]",
+    "beside a bar": "Episode {n}: 100%|████| 1001/1001 [00:31<00:00, 31.90it/s, mean_100={m:.2f}]",
+}
+SOLVED = "\nEnvironment solved in {count} episodes!\tAverage Score: {m:.2f}\n"
+
+
+def curve(middle, seed=0, length=900):
+    """Scores that rise to 38, and are halfway there at `middle`."""
+    rising = 38 / (1 + np.exp((middle - np.arange(length)) / (middle / 5)))
+    return (rising * np.random.default_rng(seed).uniform(0.9, 1.04, length)).tolist()
+
+
+def printed(scores, style="course", every=1, end="\n", first=1, minus=100, **loop):
+    """What a loop prints until it deems the task solved, and the count that it gives."""
+    window, wait, tests = loop.get("window", 100), loop.get("wait", 100), loop.get("tests", 1)
+    text = ""
+    for done, s in enumerate(scores, 1):
+        n, m = done - 1 + first, float(np.mean(scores[max(done - window, 0) : done]))
+        if n % every == 0:
+            text += STYLES[style].format(n=n, s=s, m=m, t=done, low=s / 2, high=s + 0.4) + end
+        if m >= 30 and done >= wait and n % tests == 0:
+            return text + loop.get("solved", SOLVED).format(count=n - minus, m=m), n - minus
+    return text, None
+
+
+def notebook(*outputs, code="scores = ddpg()"):
+    streams = ([{"output_type": "stream", "name": "stdout", "text": [text]}] for text in outputs)
+    cells = [{"cell_type": "code", "source": [code], "outputs": each} for each in streams]
+    return json.dumps({"nbformat": 4, "cells": cells}).encode()
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(files):
+        with listed([put(tmp_path_factory.getbasetemp() / "ada.zip", zipped(files))]) as entries:
+            return documents.read_documents(entries[0].walk(), 30)
+
+    return read
+
+
+@pytest.fixture(scope="module")
+def verdict(read):
+    def verdict(*outputs, **options):
+        claim = read({"a.ipynb": notebook(*outputs, **options)}).claim
+        return claim and (claim.episodes, claim.verdict)
+
+    return verdict
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_an_honest_claim_follows_in_every_style(verdict, style):
+    for options in (
+        {},
+        {"minus": 0},
+        {"first": 0},
+        {"every": 10},
+        {"every": 100},
+        {"every": 100, "tests": 100, "minus": 0},
+        {"end": "\r"},
+    ):
+        for middle in (8, 60, 300):
+            text, count = printed(curve(middle), style, **options)
+            assert verdict(text) == (count, "follows"), (options, middle, text[-300:])
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_loop_that_does_not_wait_for_100_episodes_does_not_follow(verdict, style):
+    for options in ({}, {"minus": 0}, {"minus": 0, "every": 10}, {"minus": 0, "end": "\r"}):
+        text, count = printed(curve(8), style, wait=0, **options)
+        assert verdict(text) == (count, "does not follow"), (options, text[-300:])
+
+
+@given(
+    st.sampled_from(sorted(STYLES)),
+    st.integers(3, 250),
+    st.sampled_from([1, 2, 5, 10, 25, 50, 100, 200]),
+    st.sampled_from([0, 1]),
+    st.sampled_from([0, 100]),
+    st.sampled_from([1, 10, 100]),
+    st.sampled_from([SOLVED, "Solved after {count} episodes"]),
+    st.sampled_from(["whole", "last line", "first lost", "rest lost", "apart", "resumed", "tried"]),
+    st.floats(0, 1),
+)
+@settings(max_examples=150)
+def test_an_honest_student_is_never_accused(
+    verdict, style, middle, every, first, minus, tests, solved, saved, share
+):
+    scores = curve(middle, seed=middle)
+    text, count = printed(scores, style, every, "\n", first, minus, tests=tests, solved=solved)
+    *lines, claim = filter(None, text.split("\n"))
+    cut = int(share * len(lines))
+    outputs = {
+        "whole": [[*lines, claim]],
+        "last line": [[*lines[-1:], claim]],  # as JupyterLab saves lines that end in \r
+        "first lost": [["Streaming output truncated to the last 5000 lines.", *lines[cut:], claim]],
+        "rest lost": [lines[:cut], [claim]],  # the browser was closed meanwhile
+        "apart": [lines, ["Episode 1\tScore: 38.20"], [claim]],
+        "resumed": [lines[:cut], [*lines[cut:], claim]],
+        "tried": [printed(curve(8), style, wait=0)[0].split("\n"), [*lines, claim]],
+    }[saved]
+    assert verdict(*map("\n".join, outputs)) in [(count, "follows"), (count, "cannot tell")]
+
+
+def scored(scores, first=1):
+    return "".join(f"Episode {n}\tScore: {s:.2f}\n" for n, s in enumerate(scores, first))
+
+
+RISING = np.linspace(1, 35, 35)
+SLOW = curve(90)[:130]
+SAID = "Environment solved in {} episodes!".format
+
+
+@pytest.mark.parametrize(
+    ("outputs", "expected"),
+    [
+        ([scored(RISING) + SAID(31)], (31, "does not follow")),
+        ([scored(RISING), SAID(31)], (31, "does not follow")),
+        ([SAID(-69)], (-69, "does not follow")),
+        ([scored(SLOW) + SAID(130)], (130, "does not follow")),  # one episode over 30
+        ([scored(SLOW) + SAID(30)], (30, "does not follow")),
+        ([scored(curve(90)[:300]) + SAID(12)], (12, "does not follow")),
+        ([printed(curve(90), "both", window=10, minus=0)[0]], (123, "does not follow")),
+        ([SAID(136)], (136, "cannot tell")),
+        (["Episode 136\tScore: 38.00\n" + SAID(36)], (36, "cannot tell")),
+        ([scored(RISING), SAID(12)], (12, "cannot tell")),
+        ([scored(RISING) + SAID(700)], (700, "cannot tell")),
+        ([scored([33.0] * 35) + SAID(35)], (35, "cannot tell")),  # from saved weights
+        ([scored([2.0] * 30), scored(curve(8)[:80]) + SAID(80)], (80, "cannot tell")),
+        ([scored(RISING) + "Mittel nach 131: 30.2\n" + SAID(31)], (31, "cannot tell")),
+        ([scored(RISING) + SAID(35), "Test, 100 episodes: 38.1"], (35, "cannot tell")),
+        (["Solved at episode 100: episodes 1–100 average 37.62"], (100, "follows")),
+        ([scored(RISING)], None),
+    ],
+)
+def test_only_proof_accuses(verdict, outputs, expected):
+    assert verdict(*outputs) == expected
+
+
+def test_the_code_is_read_for_its_window_and_its_task(verdict):
+    text, count = printed(curve(300), every=10, window=10)
+    assert verdict(text, code="scores = deque(maxlen=10)") == (count, "cannot tell")
+    tennis = scored([0.5] * 150) + SAID(50)
+    assert verdict(tennis) == (50, "does not follow")
+    assert verdict(tennis, code="UnityEnvironment('Tennis.app')") is None
+    assert verdict(tennis, code="apps = 'Tennis.app', 'Reacher.app'") == (50, "cannot tell")
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        ("<-- Environment SOLVED in 1,149 episodes!", 1149),
+        ("Solved in 36", 36),
+        ("Solved with a mean of 30.1 in 100 episodes at episode 136", 136),
+        ("Episode 136: solved! The average over 100 episodes is 30.1", 136),
+        ("Number of episodes needed to solve the task: 36", 36),
+        ("solved after only **36** episodes", 36),
+        ("Not solved yet: the rule needs 100 whole episodes, and there are 5", None),
+        ("Environment was not solved in 200 episodes", None),
+        ("It is considered solved at 30 over 100 episodes", None),
+        ("Episode 12 score 3.1 solved: False", None),
+        ("Solved in 35 minutes", None),
+        ("Solved in 35.5", None),
+        ("Resolved in 3 episodes", None),
+    ],
+)
+def test_what_is_a_claim(line, count):
+    assert claimed(line) == count
+
+
+def test_a_log_is_compared_with_the_weights(read):
+    high = read({"a.ipynb": notebook(scored(curve(20)[:150]))})
+    assert high.against(0.02) == "the log ends at 38.6, but the weights score 0.02"
+    assert high.against(31) == ""
+    low = read({"a.ipynb": notebook(scored([1.0, 2.5]))})
+    assert low.against(39.5) == "the log never passes 2.5, but the weights score 39.50"
+    assert read({"a.ipynb": notebook("")}).against(39.5) == ""
+
+
+def test_empty_files_and_our_own_are_not_handed_in(read):
+    template = "\n\n".join(f"## Part\n\n{prompt(f'Why {n}?')}" for n in range(3)).encode()
+    empty = {"a.ipynb": b'{"cells": []}', "Report.pdf": b"", "README.md": " \r\n".encode("utf-16")}
+    names = "Continuous_Control.ipynb", "Report.md", "README.md", "results/published/scores.csv"
+    ours = {name: (ROOT / name).read_bytes().replace(b"\n", b"\r\n") for name in names}
+    for files, words in ((empty, "is empty"), (ours, "is ours, unchanged")):
+        found = read(files)
+        assert (found.found, found.claim, found.logs) == ({}, None, [])
+        assert [why.endswith(words) for why in found.unfit.values()] == [True] * 3
+    assert read({"Report.md": template}).unfit == {
+        "report": "Report.md is our template, not filled in"
+    }
+    begun = read({"Report.md": template + b"\n\nBecause.", "old/Report.md": template})
+    assert (begun.found, begun.unfit) == ({"report": "Report.md"}, {})
+    edited = json.loads(ours["Continuous_Control.ipynb"])
+    edited["cells"][0]["source"] = "Mine"
+    edited["cells"].append(json.loads(notebook("Also mine"))["cells"][0])
+    found = read({"a.ipynb": json.dumps(edited).encode()})  # whose training is still ours
+    assert (found.found, found.claim) == ({"notebook": "a.ipynb"}, None)
+
+
+def test_a_hand_in_of_ours_is_judged_by_its_record(read):
+    report = "- **Solved at episode 100: episodes 1–100 average 37.62.**\n- Mine.".encode()
+    rows = ["episode,score,seconds", *(f"{n},37.62,1" for n in range(1, 101))]
+    files = {"Report.md": report, "source/a.ipynb": notebook(scored(RISING) + SAID(31))}
+    for record, expected in ((None, "follows"), (rows, "follows"), (rows[:36], "does not follow")):
+        if record:
+            files["scores.csv"] = "\n".join(record).encode()
+        claim = read(files).claim
+        assert (claim.episodes, claim.verdict) == (100, expected)
+        assert claim.line == "Solved at episode 100: episodes 1–100 average 37.62."
+
+
+def test_a_damaged_or_huge_notebook_gets_a_remark(read, monkeypatch):
+    monkeypatch.setattr(finding, "MAX_TEXT_BYTES", 200_000)
+    monkeypatch.setattr(claims, "MAX_EPISODES", 200)
+    monkeypatch.setattr(notebooks, "MAX_LINES", 1000)
+    good = notebook(printed(curve(8))[0])
+    for content, words in {
+        good[:-9]: "damaged",
+        b"[" * 100_000: "damaged",
+        b'{"cells": [{"cell_type": "code", "outputs": [{"text": [1]}]}]}': "damaged",
+        b"\xff\x00\xfe": "damaged",
+        notebook("x" * 200_000): "limit of 0.2 MB",
+        notebook(scored([1] * 201)): "limit of 200 episodes",
+        notebook("\r" * 1001): "limit of 1,000 lines",
+    }.items():
+        found = read({"a.ipynb": content, "b.ipynb": b"\xef\xbb\xbf" + good})
+        assert found.remarks[0].startswith("a.ipynb was not read")
+        assert words in found.remarks[0]
+        assert (found.claim.verdict, found.program) == ("follows", "b.ipynb")

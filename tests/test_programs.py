@@ -1,0 +1,135 @@
+"""`ddpg check` and `ddpg run` on whole notebooks, each in a process of its own."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from typing import Generic, NamedTuple, TypeVar
+
+import pytest
+import torch
+from helpers import contents, wait_for
+
+from benchmarks.catalogue.programs import BREAK, NOTEBOOK, fair, notebook
+from benchmarks.catalogue.shapes import BUILD, BURSTS, FIRST, IMPORT, before
+from ddpg_lab import Run, UserError, check, load_actor
+from ddpg_lab.grading import grade
+from ddpg_lab.own.pickling import Built
+from ddpg_lab.own.program.process import CHECKING, launch
+from ddpg_lab.own.program.source import read_program
+from ddpg_lab.show.report import zip_hand_in
+
+QUICK = *BURSTS, "NUM_UPDATES = 10", "NUM_UPDATES = 1"
+
+
+@pytest.mark.slow
+def test_a_notebook_of_2018_gets_its_faults_and_its_folder_stays_as_it_was(tmp_path):
+    path = fair(
+        "",
+        *QUICK,
+        *before(FIRST, "%matplotlib inline", "!touch by_the_shell"),
+        *before(IMPORT, "env.close()", "import no_such_package", "limit = np.float(1)"),
+        *(IMPORT, "from ddpg.agent import Agent", "from model import", "from .model import"),
+        *('"checkpoint_actor.pth"', repr(str(tmp_path / "trained.pth"))),
+        *("states = next_states", "state = next_states", "max_t=1000", "max_t=300"),
+        *("Q_targets = rewards +", "Q_targets = rewards -"),
+        paths={"ddpg_agent.py": "ddpg/agent.py", "model.py": "ddpg/model.py"},
+    ).written(tmp_path)
+    (tmp_path / "trained.pth").write_text("an hour's work")
+    files = contents(tmp_path)
+    report = check(path, only=["fresh states", "episodes", "TD target", "noise"])
+    assert contents(tmp_path) == files
+    places = {fault.name: str(fault.place) for fault in report.faults}
+    assert places.keys() == {"fresh states", "episodes", "TD target"}
+    assert places["fresh states"].endswith("cell 6, line 8, in ddpg: actions = agent.act(states)")
+    assert places["TD target"].startswith("agent.py, line")
+    said = json.loads(report.to_json())
+    for words in "shell", "simulator", "close()", "np.float", "pip install no_such_package":
+        assert any(words in text for text in said["forgiven"]), words
+    assert said["advice"][0].startswith("1. Make one update")
+    assert (report.status, said["measured"]["tau"]) == (1, 0.001)
+
+
+@pytest.mark.slow
+def test_a_run_holds_the_training_episodes_as_paid_and_ctrl_c_keeps_them(tmp_path, shell):
+    log = tmp_path / "printed"
+    path = fair(
+        "",
+        *QUICK,
+        *("max_t=1000", "max_t=150", "{np.mean(scores):.2f}", "{np.sum(scores) + 1:.2f}"),
+        *("{np.mean(recent):.2f}", "paid {int(1e6 * np.mean(scores))}"),
+        *before(BUILD, "env.reset(config={'goal_size': 15})"),
+        *("scores += rewards", "scores += rewards; i_episode < 4 or nap()"),
+        *before(FIRST, "import time", "def nap(): print('asleep', flush=True); time.sleep(500)"),
+    ).written(tmp_path / "mine")  # fmt: skip
+    files, out = contents(path.parent), tmp_path / "run"
+    command = [sys.executable, "-m", "ddpg_lab", "run", path, "--out", out]
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as running:
+        wait_for(lambda: running.poll() is not None or "asleep" in log.read_text(), 600)
+        running.send_signal(signal.SIGINT)
+    assert running.returncode == 130, log.read_text()
+    run, printed = Run(out), log.read_text()
+    assert len(run.scores) == 3  # not the random episode before them, nor the fourth
+    assert all(f"paid {int(1e6 * score)}" in printed for score in run.scores)
+    assert "are not those that were paid" in printed
+    assert (run.own_hyperparameters["gamma"], run.own_hyperparameters["tau"]) == (0.99, 0.001)
+    assert "t_step" not in run.about["learner"]["numbers"]  # which was 0 as training began
+    kept = {each.name for each in (out / "source").iterdir()}
+    assert kept == {NOTEBOOK, "ddpg_agent.py", "model.py"}
+    theirs = torch.load(out / "written" / "checkpoint_actor.pth", weights_only=True)
+    torch.testing.assert_close(dict(torch.load(run.checkpoint, weights_only=True)), dict(theirs))
+    assert not load_actor(run.snapshots["untrained"]).layers[0][0].equal(theirs["fc1.weight"])
+    assert contents(path.parent) == files
+    assert shell("test", out)[0] == shell("plot", out, "--out", "a.png")[0] == 0
+    assert shell("report", out, "--out", "in")[0] == 0
+    for words in tmp_path / "in" / "my_words.md", tmp_path / "in" / "README.md":
+        words.write_text(re.sub(r"> \*\*Your turn.*", "Mine.", words.read_text()))
+    (tmp_path / "class").mkdir()
+    shutil.copy(zip_hand_in("in"), "class/ada.zip")
+    (row,) = (each for each in grade("class").records() if each["counts"])
+    assert all(row[name] for name in ("notebook", "report", "readme", "actor", "critic"))
+
+
+@pytest.mark.slow
+def test_a_notebook_that_never_gets_to_training_is_told_why(tmp_path, shell):
+    cells = "x = (", "rate = input('Rate? ')", "import tensorboardX", "train(rate)"
+    (tmp_path / "a.ipynb").write_text(notebook(BREAK.join(cells)))
+    status, _, error = shell("check", "a.ipynb")
+    assert status == 2
+    for words in "asks for input", "cell 2, line 1", "pip install tensorboardX", "SyntaxError":
+        assert words in error
+
+
+@pytest.mark.slow
+def test_a_hang_is_stopped_and_its_line_named(tmp_path):
+    (tmp_path / "a.py").write_text("import time\ntime.sleep(10_000)")
+    with pytest.raises(UserError, match=r"(?s)It hangs.*a\.py, line 2"):
+        launch(CHECKING, read_program(tmp_path / "a.py"), arms=None, hang=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.ipynb", b'{"cells": [', "damaged"),
+        ("a.ipynb", b'{"cells": []}', "no code"),
+        ("a.py", b"\xff\xfe\x00", "UTF-8"),
+        ("a.txt", b"", "neither a notebook"),
+    ],
+)
+def test_what_is_no_program_is_refused_and_leaves_no_run(tmp_path, shell, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    for command, refused in (["check", name], 2), (["run", name, "--out", "run"], 1):
+        status, _, error = shell(*command)
+        assert (status, words in error) == (refused, True)
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_agent_whose_batch_is_a_generic_named_tuple_can_be_built_again():
+    Kind = TypeVar("Kind")
+
+    class Batch(NamedTuple, Generic[Kind]):
+        states: Kind
+
+    assert Built.frozen(Batch, [3], {}).load()().states == 3
