@@ -70,3 +70,29 @@ out.write_text("real")
     assert contents(folder) == before
     assert not (folder / "new").exists()
     assert (tmp_path / "out").read_text() == "real"
+
+
+def test_a_folder_beside_the_copied_one_is_read_and_never_written(tmp_path):
+    files = {"src/a.py": "", "models/w.txt": "old", "models/gone": "", "logs/deep/c": "kept"}
+    folder = folder_of(tmp_path / "theirs", **files)
+    before = contents(folder)
+    script = """
+import os, shutil, sys
+from pathlib import Path
+from ddpg_lab.own.copying import Copy
+copy = Copy(Path(sys.argv[2]))
+os.chdir(copy.add(Path(sys.argv[1], "src")))
+copy.divert_writes()
+assert Path("../models/w.txt").read_text() == "old"
+Path("../models/w.txt").write_text("new")
+assert Path("../models/w.txt").read_text() == "new"
+os.remove("../models/gone")
+assert os.path.exists("../logs")
+shutil.rmtree("../logs")
+os.makedirs("../logs")
+Path("../logs/deep/c").write_text("new")
+assert not os.path.exists("../nowhere")
+"""
+    done = python("-c", script, folder, tmp_path / "scratch")
+    assert done.returncode == 0, done.stderr
+    assert contents(folder) == before

@@ -93,6 +93,29 @@ def test_a_run_holds_the_training_episodes_as_paid_and_ctrl_c_keeps_them(tmp_pat
 
 
 @pytest.mark.slow
+def test_a_run_keeps_what_its_program_saved_anywhere_however_it_ends(tmp_path, shell):
+    far, models = tmp_path / "far.txt", tmp_path / "models"
+    models.mkdir()
+    path = fair(
+        "",
+        *QUICK,
+        *("n_episodes=200, max_t=1000", "n_episodes=2, max_t=50"),
+        *('"checkpoint_actor.pth"', '"../models/actor.pth"'),
+        *before("env.close()", "import os, pylab", "pylab.savefig('a.png')"),
+        *("env.close()", f"open({str(far)!r}, 'w').close(); os._exit(7)"),
+    ).written(tmp_path / "mine")  # fmt: skip
+    status, _, error = shell("run", path, "--out", "run")
+    assert (status, "with status 7" in error) == (1, True)
+    assert Run("run").scores
+    kept = tmp_path / "run" / "written"
+    elsewhere = {
+        kept.joinpath("elsewhere", *each.parts[1:]) for each in (far, models / "actor.pth")
+    }
+    assert {*contents(kept)} == {kept / "a.png", *elsewhere}
+    assert not far.exists() and not contents(models)
+
+
+@pytest.mark.slow
 def test_a_notebook_that_never_gets_to_training_is_told_why(tmp_path, shell):
     cells = "x = (", "rate = input('Rate? ')", "import tensorboardX", "train(rate)"
     (tmp_path / "a.ipynb").write_text(notebook(BREAK.join(cells)))

@@ -22,7 +22,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: dict[str, Any]) -> int:
-    from ..own.program.process import launch
+    from ..own.program.process import WRITTEN, launch
     from ..own.program.source import read_program
     from ..runs.run import Run, is_run
     from ..settings.loading import load_settings
@@ -40,6 +40,8 @@ def run(flags: dict[str, Any]) -> int:
     for text in ending.notes:
         note(text)
     print(f"\n{Run(folder).summary()}\nSaved in {folder}")
+    if (folder / WRITTEN).is_dir():
+        print(f"The files that your program saved are in {folder / WRITTEN}")
     if ending.trouble:
         print(ending.trouble, file=sys.stderr)
     return ending.status

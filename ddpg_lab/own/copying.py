@@ -6,7 +6,7 @@ import os
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from itertools import islice
@@ -19,6 +19,7 @@ ENVIRONMENTS = "pyvenv.cfg", "conda-meta"  # a folder that holds one is an insta
 DEVICES = "/dev", "/proc"
 CACHES = {"__pycache__", ".cache"}  # where libraries keep what is slow to make again
 WRITING = os.O_WRONLY | os.O_RDWR
+REMOVING = "rmdir", "remove", "unlink", "rmtree"
 
 
 @dataclass
@@ -81,6 +82,10 @@ class Copy:
         is_python = any((folder / name).exists() for name in ENVIRONMENTS)
         return not (is_loop or is_python or real == self.root or any(map(folder.match, UNNEEDED)))
 
+    def files(self) -> set[tuple[Path, int]]:
+        """Each with the time at which it was last written."""
+        return {(path, path.stat().st_mtime_ns) for path in self.root.rglob("*") if path.is_file()}
+
     @property
     def note(self) -> str:
         """What to add to an error that a missing file may have caused."""
@@ -92,14 +97,15 @@ class Copy:
         )
 
     def divert_writes(self, *spared: Path) -> None:
-        """From now on, what this process writes by a whole path lands in the copy too.
+        """From now on, what this process writes outside the copied folders lands in the copy too.
 
+        What it reads there, by a whole path or by `..`, is the original until it has been written.
         That covers Python's own file functions and `torch.save`, outside the `spared` folders.
         It is no sandbox, and cannot be undone: call it in a process that will be thrown away.
         """
         import torch
 
-        real = [self.root, *map(Path, DEVICES), *(folder.resolve() for folder in spared)]
+        real = [*(into for _, into in self.added), *map(Path, DEVICES), *map(Path.resolve, spared)]
 
         def diverted(path: Any, writes: bool) -> Any:
             if not isinstance(path, str | os.PathLike):
@@ -107,10 +113,16 @@ class Copy:
             whole = Path(os.path.normpath(Path(os.fsdecode(path)).absolute()))
             if CACHES & {*whole.parts} or any(map(whole.is_relative_to, real)):
                 return path
-            twin = self.of(whole)
-            if writes and os.path.lexists(whole.parent):
-                twin.parent.mkdir(parents=True, exist_ok=True)
-            return str(twin) if writes or os.path.lexists(twin) else path
+            twin, original, exists = (
+                self.of(whole),
+                Path(self.restored(str(whole))),
+                os.path.lexists,
+            )
+            if writes and exists(original.parent) and not exists(twin.parent):
+                twin.parent.mkdir(exist_ok=True)  # which comes here again, for its own parent
+            if writes or exists(twin):
+                return str(twin)
+            return path if original == whole else str(original)
 
         def divert(home: Any, name: str, paths: dict[int, str], writes: Callable[..., Any]) -> None:
             function = getattr(home, name)
@@ -125,7 +137,9 @@ class Copy:
                         given[index] = diverted(given[index], is_write)
                     elif key in named:
                         named[key] = diverted(named[key], is_write)
-                return function(*given, **named)
+                # What only the original has cannot be removed, and need not be.
+                with suppress(FileNotFoundError) if name in REMOVING else nullcontext():
+                    return function(*given, **named)
 
             setattr(home, name, diverting)
 

@@ -7,7 +7,6 @@ begins after its first episode that learns, with the weights that those networks
 import math
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import decode_source
@@ -21,6 +20,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from ..envs import settings_of
 from ..errors import UserError
+from ..learner import weights_of
 from ..own.adapter import written_numbers
 from ..own.checks.results import Doubt, Finding
 from ..own.feeding import answer, tensors
@@ -36,14 +36,12 @@ from ..own.program.verdict import evidence_of
 from ..own.program.watcher import Watcher
 from ..settings.loading import load_settings
 from ..settings.schema import MAX_EPISODES
-from ..support.files import write_atomically
 from ..view import NOT_THE_POLICY, View
 from .own_loop import origin_of, task_of_any
 from .recording import Recording
 from .run import Run
 from .scores import Episode
 
-WRITTEN = "written"  # in the run's folder: the files that the program wrote
 ANOTHER = "It went on to train other networks. The run holds the episodes of the first alone."
 
 
@@ -63,7 +61,6 @@ class Recorder:
         self._numbers: dict[int, dict[str, float]] = {}
         self._done = 0  # episodes that have been kept or passed over
         self._loops = self.watcher.episodes.loops
-        self._began = time.time()
         self.watcher.listeners.append(self.look)
         register_optimizer_step_pre_hook(self._descending)
 
@@ -71,7 +68,7 @@ class Recorder:
         if episodes := self.watcher.episodes.all:
             self._learners.setdefault(episodes[-1], set()).add(optimizer)
         if not self.recording:
-            for weight in _weights(optimizer) - self._untrained.keys():
+            for weight in set(weights_of(optimizer)) - self._untrained.keys():
                 self._untrained[weight] = weight.detach().clone()
 
     def look(self) -> None:
@@ -106,7 +103,7 @@ class Recorder:
     def _is_training(self, episode: Played) -> bool:
         """If it trained these networks, or was played by a loop that has."""
         assert self.recording
-        moved = {w for each in self._learners.get(episode, ()) for w in _weights(each)}
+        moved = {w for each in self._learners.get(episode, ()) for w in weights_of(each)}
         if moved & {*self.recording.view.critic.parameters()}:
             self._loops.add(episode.loop)
         elif moved:
@@ -188,14 +185,6 @@ class Recorder:
                 code.setdefault(file.relative_to(top).as_posix(), decode_source(file.read_bytes()))
         return code
 
-    def _keep_written(self, folder: Path) -> None:
-        """They are in the copy of its folder, which is about to go."""
-        job = self.session.job
-        root = job.copy.of(commonpath(job.program.folders))
-        for file in root.rglob("*"):
-            if file.is_file() and file.stat().st_mtime >= self._began:
-                write_atomically(folder / WRITTEN / file.relative_to(root), file.read_bytes())
-
     def stop(self, status: int = 0, trouble: str = "") -> NoReturn:
         session, recording = self.session, self.recording
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -206,7 +195,6 @@ class Recorder:
                 self._compare_printed()
                 recording.run.extend(len(recording.run.history))
                 recording.saver.record(forgiven=session.forgiven)
-                self._keep_written(recording.run.folder)
         except (UserError, OSError) as error:
             session.end(Refusal(str(error)))
         session.end(Ending(session.forgiven, self.notes, status, trouble))
@@ -217,10 +205,6 @@ class Recorder:
         except Finding as finding:
             if isinstance(finding, Doubt):
                 self._note(f"{finding.text} The run has those that were paid.")
-
-
-def _weights(optimizer: Optimizer) -> set[Tensor]:
-    return {weight for group in optimizer.param_groups for weight in group["params"]}
 
 
 @contextmanager

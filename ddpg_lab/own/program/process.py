@@ -13,11 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import UserError
+from ...support.files import write_atomically
 from ..copying import Copy
 from ..process import ANSWERS, JOB, Refusal, environment, raise_refusal, read_answers
 from .source import Program
 
 CHECKING = f"{__package__}.checking"
+WRITTEN = "written"  # in a run's folder: the files that the program wrote
+ELSEWHERE = "elsewhere"  # among those, by their whole paths: the ones outside its own folder
 HANG = 60.0  # seconds without a step, an update or the end of a statement
 STOPPED = "It was stopped before this was reached. Raise the limit of seconds, or leave it out."
 ONE_ARM = "one arm"  # the answer of a program that gave one arm's action, when it had twenty
@@ -66,7 +69,10 @@ def launch(
                 copy.add(folder)
             job = Job(program, copy, [*args], count, is_open, hang, is_timed=bool(seconds), **more)
             (copy.root / JOB).write_bytes(pickle.dumps(job))
+            before = copy.files()
             status = _run(module, job, deadline)
+            if job.out and job.out.is_dir():
+                _keep_written([file for file, _ in copy.files() - before], job, job.out / WRITTEN)
             answers = read_answers(copy.root / ANSWERS)
         if answers[-1:] != [ONE_ARM]:
             break
@@ -77,6 +83,16 @@ def launch(
     if status or (status == 0 and not answers):
         raise UserError(f"{program.file.name} ended the process that ran it, with status {status}")
     return answers[-1] if answers else None, [*said, *filter(None, [copy.note])]
+
+
+def _keep_written(files: list[Path], job: Job, folder: Path) -> None:
+    """However the program ended, they are in a copy that is about to go."""
+    own, root = job.copy.of(os.path.commonpath(job.program.folders)), job.copy.root
+    for file in files:
+        if file.is_relative_to(own):
+            write_atomically(folder / file.relative_to(own), file.read_bytes())
+        elif file != root / ANSWERS:
+            write_atomically(folder / ELSEWHERE / file.relative_to(root), file.read_bytes())
 
 
 def _run(module: str, job: Job, deadline: float | None) -> int | None:
