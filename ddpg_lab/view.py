@@ -60,6 +60,11 @@ class View:
         return values[:, 0] / self.reward_scale
 
 
+def has_equations(agent: object) -> bool:
+    """Whether an agent or its class has the lesson's methods, of which a reader's may share one."""
+    return all(hasattr(agent, name) for name in ("value", "next_value", "td_error"))
+
+
 def view_of(agent: Any, actor: nn.Module | None = None, critic: nn.Module | None = None) -> View:
     """Of an agent that names its parts as the lesson or the course's template does."""
     own = agent.saved_networks() if hasattr(agent, "saved_networks") else {}
@@ -75,7 +80,7 @@ def view_of(agent: Any, actor: nn.Module | None = None, critic: nn.Module | None
         )
 
     found = View(network("actor", actor), q := network("critic", critic), q)
-    if critic is None and hasattr(agent, "td_error"):  # it is built on the lesson
+    if critic is None and has_equations(agent):
         found.value = agent.value
     params = getattr(agent, "params", agent)
     found.gamma = getattr(params, "gamma", USUAL_GAMMA)

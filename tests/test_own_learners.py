@@ -236,6 +236,15 @@ def test_any_state_comes_back_whatever_it_replaces(tmp_path_factory, saved, fres
         assert new.again[0] is new.held
 
 
+def test_an_attribute_is_kept_whatever_its_name_but_for_the_name_of_a_device():
+    old, new = object.__new__(Agent), object.__new__(Agent)
+    old.task, old.device, old.part = {"level": 3}, "cuda", object.__new__(Agent)
+    old.part.task, old.part.device, new.device = 4, [5], "cpu"
+    Restore(new, "cpu").attributes(new, Capture(old).attributes(old))
+    assert (new.task, new.device) == ({"level": 3}, "cpu")
+    assert vars(new.part) == {"task": 4, "device": [5]}
+
+
 def test_priorities_set_the_chances_and_the_weights():
     agent = filled(EXAMPLES["Prioritised"], learner_params={"alpha": 1, "beta": 1})
     buffer, places = agent.buffer, np.array([3, 4, 300, 4000])

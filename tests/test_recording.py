@@ -15,6 +15,7 @@ from ddpg_lab import Run, UnityEnvironment, UserError, evaluate, load_actor, mak
 from ddpg_lab.checkpoints import load_critic
 from ddpg_lab.own.importing import load, read_source
 from ddpg_lab.runs.holdings import Holdings
+from ddpg_lab.view import view_of
 
 SMALL = Params(actor_layers=(8, 8), critic_layers=(8, 8), batch_size=16, buffer_size=3000)
 COURSE = ROOT / "benchmarks" / "catalogue" / "agents" / "course"
@@ -150,6 +151,12 @@ def test_the_courses_agent_and_environment_are_recorded_and_resume_with_their_me
         assert [type(part) for part in row] == [type(part) for part in other]
         assert row._fields == other._fields
         assert all(map(np.array_equal, row, other))
+
+
+def test_an_agent_with_a_td_error_of_its_own_is_not_taken_for_the_lessons():
+    agent = load(read_source(f"{COURSE}/ddpg_agent.py:Agent"))(33, 4, 0)
+    agent.td_error = 0.0  # as prioritised replay keeps it
+    assert view_of(agent).value is agent.critic_local
 
 
 def test_scores_on_another_goal_are_not_kept_as_the_runs(tmp_path):

@@ -18,11 +18,11 @@ from torch import nn
 
 from ..errors import UserError
 from ..support.sources import source_digest
+from ..view import has_equations
 from .importing import source_of
-from .places import LIBRARIES
+from .places import LESSON, LIBRARIES
 
-TOP = Path(__file__).resolve().parents[2]
-LESSON = TOP / "ddpg"
+TOP = LESSON.parent
 OURS = LESSON, *(TOP / "ddpg_lab" / name for name in ("variants", "networks.py", "inputs.py"))
 TOOLS = TOP / "ddpg_lab", TOP / "unity_reacher", *map(Path, LIBRARIES)
 LOADED = "__ddpg_text__"  # in a module's globals: its file's text when we first saw it
@@ -125,7 +125,7 @@ def _used(code: CodeType, scope: dict[str, Any]) -> list[Any]:
 def _our_home(file: Path) -> Path | None:
     """The folder that holds its package, if it is ours. The lesson in use may be a copy."""
     lesson = sys.modules.get("ddpg.agent")
-    is_lesson = hasattr(getattr(lesson, "Agent", None), "td_error")
+    is_lesson = has_equations(getattr(lesson, "Agent", None))
     if is_lesson and lesson and file.parent == Path(str(lesson.__file__)).parent:
         return file.absolute().parent.parent
     return TOP if _is_ours(str(file)) else None

@@ -17,6 +17,7 @@ from unity_reacher.paths import quoted
 from ..errors import UserError, as_typed, in_notebook
 from ..settings.schema import Section
 from ..support.sources import digest, member_digest
+from ..view import has_equations
 from .building import takes
 from .importing import FILES, load, read_source, source_of
 from .signatures import ACTS, parameters
@@ -47,7 +48,7 @@ def is_built_on_ours(kind: object) -> bool:
     lesson = getattr(sys.modules.get("ddpg.agent"), "Agent", None)
     ppo = getattr(sys.modules.get("ddpg_lab.variants.ppo"), "PPO", None)
     ancestors = getattr(kind, "__mro__", ())
-    return ppo in ancestors or (lesson in ancestors and hasattr(lesson, "td_error"))
+    return ppo in ancestors or (lesson in ancestors and has_equations(lesson))
 
 
 def takes_params(maker: Maker) -> bool:

@@ -21,7 +21,6 @@ from ..own.code import is_readers_file
 Node = tuple[Any, ...]
 SMALL = 1000  # numbers: a tensor is a member of the file's archive, too costly for a small array
 MANY = 200  # tuples: so many are saved by columns, which is a hundred times faster
-REBUILT = ("task", "device")  # from the run's settings
 _CONSTANTS = BaseModel, PurePath, torch.device, torch.dtype, np.dtype, range, slice
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (list, deque, set, tuple)}
 _GENERATORS: dict[type, tuple[Any, Any]] = {  # how to get and to set the state
@@ -44,8 +43,9 @@ class Capture:
         self._inside: set[int] = set()  # of the networks that have been copied
 
     def attributes(self, holder: object, place: str = "") -> dict[str, Node]:
-        held = vars(holder).items()
-        return {k: self.node(v, f"{place}{k}") for k, v in held if k not in REBUILT}
+        """All but the name of a device, since a run may go on with another."""
+        held = ((k, v) for k, v in vars(holder).items() if not (k == "device" and type(v) is str))
+        return {k: self.node(v, f"{place}{k}") for k, v in held}
 
     def has_seen(self, value: object) -> bool:
         return id(value) in self._seen or id(value) in self._inside

@@ -9,7 +9,7 @@ from ...own.parts import parts
 from ..state import Node, Restore
 
 # Formats 2 and 3 kept these in the learner. They are made anew, or are part of its networks.
-GONE = "pace", "inputs", "actor_losses", "critic_losses", "transitions"
+GONE = "pace", "inputs", "actor_losses", "critic_losses"
 LESSON = "ddpg.buffer", "ddpg.noise", "ddpg.agent", "ddpg.networks"
 
 
