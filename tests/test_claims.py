@@ -24,6 +24,9 @@ STYLES = {  # a line for episode n, with its score s and the running mean m
     "wordy": "Agents Mean Score in Episode {n:03}: {s:.2f}, Mean over last 100 episodes: {m:.2f}",
     "timed": "Episode: {n}, Time: 31.4 sec Score: {s:.2f}, Average Score: {m:.2f}, eps: 0.95",
     "coloured": "\x1b[32m[{n}/500]\x1b[0m score {s:.2f} running {m:.2f}",
+    "in a bar's title": "Episode {n} | Avg Score: {m:.2f}:  27%|██▋  | {n}/1000 [00:31<?, ?it/s]",
+    "games": "Game {n}, 00h00m21s ---> Reward: {s:.1f} ---> Avg Reward: {m:.1f}",
+    "two means": "Episode {n}\tAgent Average: {s:.2f}\tAverage (100 episodes): {m:.2f}",
     "dict": "{{'episode': {n}, 'score': {s:.2f}, 'average': {m:.2f}}}",
     "bar": " 27%|██▋   | {n}/500 [10:03<27:11,  4.47s/it, score={s:.1f}, avg={m:.1f}]",
     "beside a bar": "Episode {n}: 100%|████| 1001/1001 [00:31<00:00, 31.90it/s, mean_100={m:.2f}]",
@@ -155,6 +158,10 @@ SAID = "Environment solved in {} episodes!".format
         ([scored([2.0] * 30), scored(curve(8)[:80]) + SAID(80)], (80, "cannot tell")),
         ([scored(RISING) + "Mittel nach 131: 30.2\n" + SAID(31)], (31, "cannot tell")),
         ([scored(RISING) + SAID(35), "Test, 100 episodes: 38.1"], (35, "cannot tell")),
+        ([scored(RISING) + SAID(35), "Episode 100\tAverage Score: 37.32"], (35, "cannot tell")),
+        ([scored(RISING) + SAID(35), "100/100 [09:30<00:00,  5.68s/it]"], (35, "cannot tell")),
+        (["Episode 100\tAverage: 36.8\tAverage of 100: 18.8\n" + SAID(100)], (100, "cannot tell")),
+        (["Episode 100\tMean: 36.8\tAverage: 18.8\n" + SAID(100)], (100, "cannot tell")),
         (["Solved at episode 100: episodes 1–100 average 37.62"], (100, "follows")),
         ([scored(RISING)], None),
     ],
@@ -166,6 +173,9 @@ def test_only_proof_accuses(verdict, outputs, expected):
 def test_the_code_is_read_for_its_window_and_its_task(verdict):
     text, count = printed(curve(300), every=10, window=10)
     assert verdict(text, code="scores = deque(maxlen=10)") == (count, "cannot tell")
+    by_name = "def ddpg(every=100):\n    scores = deque(maxlen=every)\nddpg({})".format
+    assert verdict(text, code=by_name("every=10")) == (count, "cannot tell")
+    assert verdict(text, code=by_name("")) == (count, "follows")
     tennis = scored([0.5] * 150) + SAID(50)
     assert verdict(tennis) == (50, "does not follow")
     assert verdict(tennis, code="UnityEnvironment('Tennis.app')") is None
@@ -177,6 +187,8 @@ def test_the_code_is_read_for_its_window_and_its_task(verdict):
     [
         ("<-- Environment SOLVED in 1,149 episodes!", 1149),
         ("Solved in 36", 36),
+        ("Task solved in @ i_episode=178, with avg=30.23", 178),
+        ("Solved ad Episode 552", 552),
         ("Solved with a mean of 30.1 in 100 episodes at episode 136", 136),
         ("Episode 136: solved! The average over 100 episodes is 30.1", 136),
         ("Number of episodes needed to solve the task: 36", 36),
@@ -192,6 +204,23 @@ def test_the_code_is_read_for_its_window_and_its_task(verdict):
 )
 def test_what_is_a_claim(line, count):
     assert claimed(line) == count
+
+
+@pytest.mark.parametrize("style", ["course", "score", "two means"])
+def test_the_solved_episode_is_the_first_whose_100_reach_30_though_training_went_on(read, style):
+    scores = curve(90)[:300]
+    first = 100 + int(np.argmax(np.convolve(scores, np.ones(100) / 100, "valid") >= 30))
+    text = printed(scores, style, wait=999)[0] + SAID(first)
+    assert read({"a.ipynb": notebook(text)}).claim.solved_at == first
+
+
+def test_scores_on_a_line_of_their_own_and_a_summary_are_read_into_the_curve(read):
+    two_lines = (
+        "Episode: 1, Time: 10.9\nAverage Score: 0.4\nEpisode: 2, Time: 9.9\nAverage Score: 0.7"
+    )
+    assert read({"a.ipynb": notebook(two_lines)}).log.series == {"average score": {1: 0.4, 2: 0.7}}
+    repeated = "Episode 9\tRolling: 30.12\tAverage: 22.18\nEpisode 9\tAverage: 30.12"
+    assert read({"a.ipynb": notebook(repeated)}).log.series["average"] == {9: 22.18}
 
 
 def test_a_log_is_compared_with_the_weights(read):

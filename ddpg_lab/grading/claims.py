@@ -8,6 +8,7 @@ the log allows that.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from ..errors import UserError
@@ -19,8 +20,10 @@ from .logs import (
     Log,
     figures,
     is_mean,
+    joined,
     logged,
     moves_like_mean,
+    running_mean,
     windows,
 )
 
@@ -38,7 +41,7 @@ SAYS = [
         rf"\bsolved\b.{{0,60}}?\b(?:at|in|on|after|by) ep(?:isode)?s?\b[ :=#]*{NUMBER}",
         rf"\bsolved\b.{{0,40}}?\b(?:at|in|after|within|took)\b[a-z: ]{{0,12}}{NUMBER}\w* *"
         r"(?:training )?ep(?:isode)?s?\b",
-        rf"\bsolved\W+ep(?:isode)?s?\b[ :=#]*{NUMBER}",
+        rf"\bsolved\b\D{{0,12}}(?<![a-z])ep(?:isode)?s?\b[ :=#]*{NUMBER}",
         rf"\bsolved (?:in|after|at):? {NUMBER}(?! ?[a-z%])",
         rf"\bepisodes (?:\w+ )?(?:to|before) solv\w+[a-z ]{{0,20}}[:=] *{NUMBER}",
         rf"\bepisode[ :]*{NUMBER}.*\bsolved\b(?! ?[:=?])",
@@ -47,6 +50,7 @@ SAYS = [
 DENIES = re.compile(r"(?i)(\bnot|n't|\bnever|\bif|\bwhen|\bconsidered)\b[\w ]{0,20}\bsolved")
 HUNDREDS = re.compile(r"(?<![\d.])[1-9]\d\d(?![\w.])")
 LONG_TEST = re.compile(r"(?i)\b(test|eval).*(?<![\d.])(99|100)\b(?!\.\d|%)")
+LONG_BAR = re.compile(r"(?<![\d.])100/100 \[")
 OUR_WINDOW = re.compile(r"episodes (\d+)[–-](\d+) average (-?\d+\.\d+)")
 
 
@@ -77,20 +81,29 @@ def read(outputs: Iterable[str]) -> tuple[list[Log], list[Said]]:
     logs: list[Log] = []
     said: list[Said] = []
     tested = False
+    played_on: list[Log] = []  # those after which 100 more episodes were played
     for output in outputs:
         plain = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", output)
         lines = [line.strip() for line in plain.splitlines() if len(line) <= LONGEST_LINE]
-        said += _read_cell([line for line in lines if re.search(r"\d", line)], logs)
+        earlier = [*logs]
+        said += _read_cell(joined([line for line in lines if re.search(r"\d", line)]), logs)
+        if any(map(LONG_BAR.search, lines)) or any(map(_may_be_test, logs[len(earlier) :])):
+            played_on = earlier
         tested = tested or any(map(LONG_TEST.search, lines))
     if sum(max(map(len, log.series.values())) for log in logs) > MAX_EPISODES:
         raise UserError(f"it logs more than the limit of {MAX_EPISODES:,} episodes")
     for before, log in zip([None, *logs], logs, strict=False):
         if _goes_on(log, before):
             log.doubt = "the log may go on from earlier training"
-        elif tested:
+        elif tested or log in played_on:
             log.doubt = "the claim may rest on a test, and not on this log"
     half = MAX_CLAIMS // 2
     return logs, said[:half] + said[half:][-half:]
+
+
+def _may_be_test(log: Log) -> bool:
+    """It is long enough, and its agent was trained already. It need not say that it is a test."""
+    return log.last >= WINDOW - 1 and min(log.at(log.first), default=0.0) > UNTRAINED
 
 
 def _read_cell(lines: list[str], logs: list[Log]) -> list[Said]:
@@ -154,8 +167,10 @@ def _against(said: Said, log: Log, target: float, trust_means: bool) -> Finding:
         label: {end: mean for end, mean in windows(values).items() if end <= deadline}
         for label, values in series.items()
     }
-    for means in worked_out.values():
-        if end := next((end for end, mean in means.items() if mean >= mark), None):
+    labelled = [k for k, v in series.items() if is_mean(k) and ("100" in k or moves_like_mean(v))]
+    singles = [means for label, means in worked_out.items() if label not in labelled and means]
+    for least, means in product((target, mark), singles):
+        if end := next((end for end, mean in means.items() if mean >= least), None):
             return Finding(
                 FOLLOWS, f"episodes {end - WINDOW + 1} to {end} average {means[end]:.2f}", end
             )
@@ -163,19 +178,15 @@ def _against(said: Said, log: Log, target: float, trust_means: bool) -> Finding:
         return Finding(
             FAILS, f"no {WINDOW} of the run's {log.last} episodes average {target:g} by then"
         )
-    # A figure may be a running mean already. It is believed unless single scores speak against it.
-    labelled = [k for k, v in series.items() if is_mean(k) and ("100" in k or moves_like_mean(v))]
-    trust_means = trust_means and not any(worked_out[k] for k in series if k not in labelled)
+    # A figure may be a running mean already. It is believed unless other figures speak against it.
     shortest = WINDOW if log.first == log.stride == 1 else WINDOW - 1
+    for end in sorted({n for k in labelled for n in series[k] if shortest <= n <= deadline}):
+        mean = running_mean({k: series[k][end] for k in labelled if end in series[k]})
+        if mean >= target and trust_means and not singles:
+            return Finding(FOLLOWS, f"the logged mean is {mean:.2f} at episode {end}", end)
     possible = False
     for label, values in series.items():
         high = [n for n, value in values.items() if WINDOW - 1 <= n <= deadline and value >= mark]
-        if trust_means and label in labelled and (whole := [n for n in high if n >= shortest]):
-            return Finding(
-                FOLLOWS,
-                f"the logged mean is {values[whole[0]]:.2f} at episode {whole[0]}",
-                whole[0],
-            )
         for end in high[:1] + high[-1:]:
             before = {n: value for n, value in values.items() if end - WINDOW // 2 <= n <= end}
             possible = possible or "100" in label or moves_like_mean(before)

@@ -129,9 +129,8 @@ class _Reader:
         logs, said = claims.read(notebook.outputs)
         for log in logs if other else ():
             log.doubt = "the notebook trains on other tasks too"
-        lengths = re.findall(r"maxlen *= *(\w+)", notebook.code)
-        is_short = bool(lengths) and all(n.isdecimal() and len(n) < 3 for n in lengths)
-        self.claims += [claims.judge(each, logs, self.target, not is_short) for each in said]
+        trust_means = not _has_short_window(notebook.code)
+        self.claims += [claims.judge(each, logs, self.target, trust_means) for each in said]
         self.documents.logs += logs
         self.programs[name] = max((log.last for log in logs), default=0)
         return ""
@@ -175,6 +174,13 @@ class _Reader:
             raise UserError("it is damaged") from None
         if log.series:
             self.records[Path(file.path).parent] = log
+
+
+def _has_short_window(code: str) -> bool:
+    """Whether each of its deques may hold fewer than 100: by a number, or by a name given one."""
+    lengths = set(re.findall(r"maxlen *= *(\w+)", code))
+    short = re.findall(r"\b(\w+) *= *\d{1,2}\b(?!\.)", code)
+    return bool(lengths) and all(n in short or re.fullmatch(r"\d{1,2}", n) for n in lengths)
 
 
 def _kinds(file: Entry) -> list[str]:

@@ -12,21 +12,24 @@ MOST_MISCOUNTED = 100.1  # if a paid step is counted as 0.1, as the course's tex
 ROUNDING = 0.05  # of a printed score
 
 EPISODE = re.compile(
-    r"\b(?:i_|n_|num_)?(?:episodes?|epi?s?)(?:[ _](?:no|num|number))?\b[ \t:=#.\[(|'\"]*"
+    r"\b(?:i_|n_|num_)?(?:episodes?|epi?s?|game)(?:[ _](?:no|num|number))?\b[ \t:=#.\[(|'\"]*"
     r"(?:\d+ ?- ?)?(\d{1,7})(?!\.?\d)(?: ?(?:/|of) ?\d+)?"
     r"|^\W*ep?(\d{1,7})\b|^[\[( ]*(\d{1,7}) ?/ ?\d+\b(?! \[)",
     re.IGNORECASE,
 )
 BAR = re.compile(r"(?<![\d.])(\d{1,7})(?:/\d+|it) \[[^,\]]*,[^,\]]*")  # tqdm's, up to its figures
-FIGURE = re.compile(r"(?<![\w.])(-?\d{1,6}\.\d+|(?<=[=:] )\d{1,3}|(?<=[=:])\d{1,3})(?![\w%:/.])")
-SCORE = re.compile(r"score|rew|return|mean|av(g|e)|\b[mr]a?\d*\b|last|current|moving|running")
-MEAN = re.compile(r"mean|av(g|e)|\bma\d*\b|moving|running|rolling|window|100")
+FIGURE = re.compile(r"(?<![\w.])(-?\d{1,6}\.\d+|(?<=[=:] )\d{1,3}|(?<=[=:])\d{1,3})(?![\w%/.]|:\d)")
+SCORE = re.compile(
+    r"score|rew|return|mean|av(g|e)|\b[mr]a?\d*\b|last|current|moving|running|rolling"
+)
+MEAN = re.compile(r"mean|av(g|e)")
+RUNNING = re.compile(r"\bma\d*\b|moving|running|rolling|window|100")  # so not a mean over arms
 OTHER = re.compile(
     r"max|best|loss|step|\b(min|worst|high|low|std|dev|var|time|sec|dur|len|noise|sigma|eps\b|"
     r"epsilon|lr\b|q\b|value|action|target|grad|entropy|buffer|memory)"
 )
 # What ends the figure before: a mark, a gap, its unit, or a whole number with its own label.
-BREAK = re.compile(r"[|,;!\t]|  +|^ ?(?:s|secs?|seconds)\b|(?:time|step|buffer|dur)\w*\W*\d\S*")
+BREAK = re.compile(r"[|,;!\t]|  +|->|^ ?(?:s|secs?|seconds)\b|(?:time|step|buffer|dur)\w*\W*\d\S*")
 
 
 @dataclass(eq=False)
@@ -45,8 +48,10 @@ class Log:
             self.first, self.stride = episode, max(episode, 1)
         elif episode > self.last:
             self.stride = max(episode - self.last, self.stride if self.last > self.first else 0)
-        self.last = episode
+        self.last, known = episode, self.at(episode)
         for label, value in figures.items():
+            if value in known:  # a summary repeats it, perhaps under the label of another figure
+                continue
             if label in self.series or len(self.series) < MAX_SERIES:
                 self.series.setdefault(label, {})[episode] = value
 
@@ -67,6 +72,18 @@ def logged(line: str, bars: bool = False) -> tuple[int, dict[str, float]] | None
     return (int(found[found.lastindex or 1]), scores) if (scores := figures(rest)) else None
 
 
+def joined(lines: list[str]) -> list[str]:
+    """Some loops print an episode's number on one line, and its scores on the next."""
+    whole: list[str] = []
+    for before, line in pairwise(["", *lines]):
+        is_rest = not EPISODE.search(line) and any(figures(line)) and EPISODE.search(before)
+        if is_rest and not logged(before) and "solv" not in (before + line).lower():
+            whole[-1] += f"\t{line}"
+        else:
+            whole.append(line)
+    return whole
+
+
 def figures(text: str) -> dict[str, float]:
     """The scores in a line, by the words before each. Without any words, it is the first number."""
     *parts, _ = FIGURE.split(text.lower())
@@ -81,7 +98,12 @@ def figures(text: str) -> dict[str, float]:
 
 def is_mean(label: str) -> bool:
     """By its label. It may still be the mean over arms, and not over episodes."""
-    return bool(MEAN.search(label))
+    return bool(MEAN.search(label) or RUNNING.search(label))
+
+
+def running_mean(means: dict[str, float]) -> float:
+    """Of one episode's means, by label: the least of those that say most plainly what they are."""
+    return means[min(means, key=lambda k: ("100" not in k, not RUNNING.search(k), means[k]))]
 
 
 def moves_like_mean(values: dict[int, float]) -> bool:

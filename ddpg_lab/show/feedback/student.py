@@ -17,7 +17,7 @@ from ...grading.table import Grade, Grades
 from ...grading.work import Work
 from ...runs.scores import WINDOW
 from ...settings.schema import Settings
-from ...support.figures import GREEN, on_paper, panels, plain
+from ...support.figures import COLOURS, on_paper, panels, plain
 from ..replay import Replay
 
 ARMS = 4  # in a replay
@@ -62,7 +62,7 @@ def _curve(log: Log, claim: Claim | None, target: float | None) -> str:
     if target is not None:
         axes.axhline(target, c="black", ls="--", lw=1, label=f"target, {target:g}")
     if claim and claim.solved_at and claim.log is log:
-        axes.axvline(claim.solved_at, c=GREEN, label=f"solved at episode {claim.solved_at}")
+        axes.axvline(claim.solved_at, c=COLOURS[3], label=f"solved at episode {claim.solved_at}")
     axes.set(ylabel="score", xlim=(0, None), ylim=(min(0, axes.get_ylim()[0]), None))
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
