@@ -153,6 +153,7 @@ WARNINGS = [
     bug("course", "soft update", "hardly lag", "TAU = 1e-3", "TAU = 0.5"),
     bug("course", "TD target", "only a few steps ahead", "GAMMA = 0.99", "GAMMA = 0.5"),
     bug("course", "TD target", "n-step return runs on", "        self.memory.add(state, action, reward, next_state, done)\n", N_STEP.replace("next_state, done", "next_state, False").replace("if done", "if False")),
+    bug("course", "TD target", "by γ only once", "        self.memory.add(state, action, reward, next_state, done)\n", N_STEP),
     bug("course", "actor loss", "lowers the value of some rows", ACTOR_LOSS, "-(self.critic_local(states, chosen) * (1 - 2 * (torch.arange(64)[:, None] < 5))).mean()"),
     bug("package", "acting mode", "with its dropout on", "        self.pi.eval()\n", "", "nn.BatchNorm1d(64)", "nn.Dropout(0.1)"),
     bug("course", "noise", "By default act has", "add_noise=True", "add_noise=False"),
@@ -216,3 +217,9 @@ def test_every_rule_is_in_the_list():
     said = [text for file in files for text in _wordings(ast.parse(file.read_text()))]
     assert len(said) > 100
     assert [text for text in said if not any(words in text for words in listed)] == []
+
+
+def test_a_dropout_that_eval_cannot_reach_does_not_pass(tmp_path):
+    edit = "F.relu(self.fc1(state))", "nn.Dropout(0.2)(F.relu(self.fc1(state)))"
+    found = made("acting mode", CHECKS["acting mode"][0], fair("course", "", *edit).case(tmp_path))
+    assert (found.result, "dropout" in found.text) == ("not checked", True)

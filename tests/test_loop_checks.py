@@ -11,9 +11,11 @@ from helpers import ROOT
 from torch import nn
 
 import ddpg_lab
+from ddpg_lab.own.checks.results import Unreached
 from ddpg_lab.own.program import advice, watcher
 from ddpg_lab.own.program.hearing import hearing
 from ddpg_lab.own.program.loop import CHECKS, pace
+from ddpg_lab.own.program.loop.printed import compared
 from ddpg_lab.own.program.verdict import evidence_of, verdict
 from unity_reacher import UnityEnvironment
 
@@ -29,6 +31,7 @@ def short_episodes(monkeypatch):
 def networks():
     actor = nn.Sequential(nn.Linear(33, 8), nn.ReLU(), nn.Linear(8, 4), nn.Tanh())
     critic = nn.Sequential(nn.Linear(37, 8), nn.ReLU(), nn.Linear(8, 1))
+    critic.unused = nn.Parameter(torch.ones(3))  # the first of its weights, which never moves
     rates = zip((actor, critic), (2e-4, 3e-3), strict=True)
     optimizers = [torch.optim.SGD(net.parameters(), rate) for net, rate in rates]
     return actor, critic, copy.deepcopy(critic), optimizers
@@ -152,6 +155,20 @@ def test_one_slip_gives_one_fault_with_its_line(way, name, words):
 def test_a_choice_is_no_fault(way, name, result):
     report = checked(way)
     assert (report.status, report[name].result) == (0, result)
+
+
+def test_steps_past_an_episodes_end_are_no_episode_and_nan_is_no_score():
+    watching = watcher.Watcher()
+    watching.tap(env := UnityEnvironment(arms=2))
+    env.reset()
+    for _ in range(1002):
+        env.step(np.zeros((2, 4)))
+    watching.episodes.hear("last_100_mean: nan minutes: 77.4")
+    env.reset()
+    (episode,) = (each for each in watching.episodes.all if each.is_finished)
+    assert (episode.steps, len(episode.printed)) == (1001, 1)
+    with pytest.raises(Unreached, match="no score"):
+        compared([episode])
 
 
 def test_watching_changes_no_number_and_its_hooks_come_off(monkeypatch, capsys):

@@ -116,6 +116,69 @@ def test_a_run_keeps_what_its_program_saved_anywhere_however_it_ends(tmp_path, s
 
 
 @pytest.mark.slow
+def test_a_run_has_every_episode_of_every_cell_that_trains_and_none_that_a_crash_cut(
+    tmp_path, shell
+):
+    more = "ddpg(1)", "ddpg(1, max_t=60)", "env.reset()"
+    path = fair(
+        "",
+        *QUICK,
+        *("n_episodes=200, max_t=1000", "n_episodes=2, max_t=50"),
+        *("scores += rewards", "scores += rewards; assert t < 55"),
+        *("env.close()", BREAK.join(more)),
+    ).written(tmp_path / "mine")
+    status, _, error = shell("run", path, "--out", "run")
+    assert (status, "AssertionError" in error, len(Run("run").scores)) == (1, True, 3)
+    path = fair("", *QUICK, "n_episodes=200, max_t=1000", "n_episodes=2, max_t=50").written(
+        tmp_path
+    )
+    assert (shell("run", path, "--out", "two")[0], len(Run("two").scores)) == (0, 2)
+
+
+@pytest.mark.slow
+def test_a_loop_that_fails_at_once_is_the_fault_and_not_the_test_after_it(tmp_path):
+    test = "for _ in range(9):\n    env.reset()\n    env.step(agent.act(np.zeros((20, 33))))"
+    path = fair("", "agent.act(states)", "agent.act(states, t, t)", "env.close()", test)
+    (fault,) = check(path.written(tmp_path)).faults
+    assert (fault.name, "agent.act(states, t, t)" in fault.message) == ("program", True)
+
+
+@pytest.mark.slow
+def test_an_agent_that_learns_only_in_its_own_loop_has_no_fault(tmp_path):
+    report = check(
+        fair(
+            "",
+            *before(FIRST, "from workspace_utils import keep_awake"),
+            *("range(1, n_episodes + 1)", "keep_awake(range(1, n_episodes + 1))"),
+            *("n_episodes=200", "n_episodes=1", "scores += rewards", "agent.t = t"),
+            *("BATCH_SIZE:", "BATCH_SIZE and getattr(self, 't', 1) % 20 == 0:"),
+            *("            break\n    return", "            bar.finish()\n    return"),
+        ).written(tmp_path)
+    )
+    assert (report.status, report["running"].result) == (3, "unfinished")
+    assert report["learning"].result == "pass"
+    assert "Mend the fault" not in repr(report)
+    assert report["program"].result == "warning"
+    assert "The loop uses bar, which is not defined" in report["program"].text
+    assert any("workspace_utils" in text for text in report.forgiven)
+
+
+@pytest.mark.slow
+def test_a_crash_after_an_episode_of_learning_leaves_the_other_checks(tmp_path):
+    edits = '"checkpoint_actor.pth"', '"no/actor.pth"', "states = next_states", "pass"
+    report = check(fair("", *QUICK, *edits).written(tmp_path), only=["fresh states"])
+    assert [fault.name for fault in report.faults] == ["program", "fresh states"]
+
+
+@pytest.mark.slow
+def test_networks_that_are_not_recognised_get_no_verdict(tmp_path):
+    wide = "state_size=33", "state_size=66", "n_episodes=200, max_t=1000", "n_episodes=1, max_t=40"
+    stacked = ".vector_observations", ".vector_observations.repeat(2, 1)"
+    report = check(fair("", *wide, *stacked).written(tmp_path), only=["TD target"])
+    assert (report.status, "Stacked observations" in report["TD target"].text) == (3, True)
+
+
+@pytest.mark.slow
 def test_a_notebook_that_never_gets_to_training_is_told_why(tmp_path, shell):
     cells = "x = (", "rate = input('Rate? ')", "import tensorboardX", "train(rate)"
     (tmp_path / "a.ipynb").write_text(notebook(BREAK.join(cells)))

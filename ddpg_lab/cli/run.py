@@ -35,11 +35,12 @@ def run(flags: dict[str, Any]) -> int:
     folder = Run.new(load_settings(**given)).folder  # refuses one that is in use, and bad values
     arms, args = flags.get("arms"), flags.get("args", ())
     ending, said = launch(CHILD, program, arms=arms, args=args, hang=HANG, out=folder.resolve())
+    print(flush=True)  # its last line may be open
     for text in *said, *ending.forgiven:
         note(text, "Forgiven")
     for text in ending.notes:
         note(text)
-    print(f"\n{Run(folder).summary()}\nSaved in {folder}")
+    print(f"{Run(folder).summary()}\nSaved in {folder}")
     if (folder / WRITTEN).is_dir():
         print(f"The files that your program saved are in {folder / WRITTEN}")
     if ending.trouble:

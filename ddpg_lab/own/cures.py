@@ -3,6 +3,7 @@
 import re
 
 PACKAGES = {"sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml", "PIL": "pillow"}
+PACKAGES |= {"ruamel": "ruamel.yaml", "progressbar": "progressbar2"}
 NO_GPU = r"(?i)not compiled with CUDA|no CUDA GPUs|no NVIDIA driver|on a CUDA device"
 
 

@@ -103,6 +103,8 @@ class Recorder:
     def _is_training(self, episode: Played) -> bool:
         """If it trained these networks, or was played by a loop that has."""
         assert self.recording
+        if episode.is_tail:
+            return False
         moved = {w for each in self._learners.get(episode, ()) for w in weights_of(each)}
         if moved & {*self.recording.view.critic.parameters()}:
             self._loops.add(episode.loop)
@@ -130,7 +132,7 @@ class Recorder:
         if not facts["trained_before"]:
             del facts["trained_before"]
         origin = origin._replace(facts=facts, notes=(), resumable=False)
-        *warm_up, learned = (each for each in over if each.loop in self._loops)
+        *warm_up, learned = (e for e in over if e.loop in self._loops and not e.is_tail)
         with _holding(self._untrained):
             recording = Recording(run, env, agent, view, origin, exact=False)
             self.recording = self.stack.enter_context(recording)

@@ -60,6 +60,12 @@ def acting_mode(case: Case) -> str:
         isinstance(m, nn.Dropout) and m.p for m in calls[0].module.modules()
     ):
         raise Doubt("act runs the actor with its dropout on. Is eval() missing?", calls[0].place)
+    if is_stochastic(case):
+        raise Unreached(
+            "The actor's output is random. If that is not meant, is a dropout made or called "
+            "inside forward? eval() does not reach that one.",
+            defined_at(calls[0].module.forward),
+        )
     return "While it acts, no batch norm or dropout is in training mode."
 
 

@@ -15,7 +15,7 @@ from .first_weights import initial_weights
 from .layers import layers
 from .noise_memory import noise_memory
 from .probe import probe_task
-from .results import FAULT, MEND, NOT_CHECKED, PASS, UNFINISHED, Check, Finding
+from .results import FAULT, MEND, NOT_CHECKED, PASS, UNFINISHED, Check, Finding, mend
 from .rig import Endless
 from .running import crash, running
 from .subject import Unbuilt
@@ -85,7 +85,7 @@ def examine(case: Case, only: Collection[str] | None = None) -> Iterator[Check]:
     for name in names:
         function, causes = CHECKS[name]
         if cause := next((each for each in causes if each in faults), None):
-            found = Check(name, NOT_CHECKED, f"Mend the fault in “{cause}” first.")
+            found = Check(name, NOT_CHECKED, mend(cause))
         else:
             found = made(name, function, case)
         if found.result == FAULT:

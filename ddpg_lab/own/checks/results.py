@@ -22,6 +22,10 @@ COLOURS = {  # the worst first. They stand behind white letters, on a light page
 MEND = "It cannot be reached until the agent runs."
 
 
+def mend(name: str) -> str:
+    return f"Mend the fault in “{name}” first."
+
+
 class Finding(Exception):
     """A check returns what it saw if all is well, and raises one of these if not."""
 
@@ -107,7 +111,7 @@ class Report:
         return json.dumps({"checks": checks} | more)
 
     def _remarks(self) -> dict[str, tuple[str, ...]]:
-        known = ", ".join(f"{k} {v:g}" for k, v in self.measured.items() if v is not None)
+        known = ", ".join(f"{k} {v:.10g}" for k, v in self.measured.items() if v is not None)
         said = {"measured": (known,) if known else (), "advice": self.advice}
         return {
             title: texts for title, texts in (said | {"forgiven": self.forgiven}).items() if texts

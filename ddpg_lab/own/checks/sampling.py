@@ -119,10 +119,10 @@ def _shrink(rig: Rig, found: Memory, least: int) -> int:
             scopes = [part] if isinstance(part, dict) else []
             if is_own_object(part):
                 scopes = [vars(part), *(each.__globals__ for each in methods(part).values())]
-            for scope in scopes:
+            for scope in (each for each in scopes if isinstance(each, dict)):
                 scope.update({key: changed(value) for key, value in scope.items()})
         _, args, kwargs, _ = rig.births[id(holder)]
         holder.__init__(*map(changed, args), **{k: changed(value) for k, value in kwargs.items()})
     if found.capacity(rig) != small:
-        raise Unreached("Its capacity is not a number that the buffer's constructor is given.")
+        raise Unreached("It could not be built again with a capacity small enough to fill.")
     return small

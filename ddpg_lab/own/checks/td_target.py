@@ -173,7 +173,7 @@ def _arithmetic(case: Case, fits: list[Fit]) -> Measured:
         )
     scale = float(rewards @ earned / (earned @ earned))
     is_scaled = np.allclose(rewards, scale * earned, atol=ZERO * abs(rewards).max())
-    _against_its_own(case, gamma, scale if is_scaled else None, place)
+    _against_its_own(case, gamma, n_step, scale if is_scaled else None, place)
     return Measured(gamma, n_step, float(f"{scale:.4g}") if is_scaled else None)
 
 
@@ -210,8 +210,10 @@ def _discount(
     return gamma
 
 
-def _against_its_own(case: Case, gamma: float, scale: float | None, place: Place | None) -> None:
-    """Two slips that look like a choice of γ, or of the reward's scale."""
+def _against_its_own(
+    case: Case, gamma: float, n_step: int, scale: float | None, place: Place | None
+) -> None:
+    """Slips that look like a choice of γ, or of the reward's scale."""
     if scale and abs(scale - gamma) < 1e-4:
         raise Fault(
             f"The reward is discounted too, by {gamma:g}. {NEEDS} γ belongs on the next value "
@@ -219,7 +221,15 @@ def _against_its_own(case: Case, gamma: float, scale: float | None, place: Place
             place,
         )
     own = {v for k, v in numbers(case.rig.spy.parts).items() if re.search(GAMMA, k)}
-    if len(own) == 1 and 0 < (declared := own.pop()) < 0.9995 and abs(declared**2 - gamma) < 1e-5:
+    if len(own) != 1 or not 0 < (declared := own.pop()) < 0.9995:
+        return
+    if n_step > 1 and abs(gamma**n_step - declared) < 1e-4:
+        raise Doubt(
+            f"The next value lies {n_step} steps ahead, and is multiplied by γ only once. It needs "
+            f"γ to the power {n_step}. As it is, γ is in effect {gamma:g}, and not {declared:g}.",
+            place,
+        )
+    if abs(declared**2 - gamma) < 1e-5:
         raise Fault(
             f"The next value is multiplied by {gamma:g}, which is the agent's γ of {declared:g} "
             f"twice. {NEEDS} The critic looks half as far ahead as was meant.",

@@ -124,7 +124,7 @@ def _evidence(rule: Rule) -> str:
 def _if_unchanged(measured: Mapping[str, float | None], rules: list[Rule]) -> str:
     values, first, solved = CLASSIC
     if any(rule.is_general for rule in rules):
-        return "With these values as they are, it may never learn."
+        return "With these values as they are, expect it to learn very slowly, if at all."
     if values.keys() <= {rule.key for rule in rules}:
         return (
             "Slow is not wrong. With these values and no fault, expect dozens of episodes before a "

@@ -11,7 +11,8 @@ from ..parts import is_own_object, parts
 from ..pickling import Built
 from ..signatures import RESETS, meaning
 from .calls import Call
-from .loop.evidence import Evidence
+from .loop.acting import NO_ACTOR
+from .loop.evidence import NO_CRITIC, Evidence
 from .watcher import Watcher
 
 ONLY_THE_LOOP = "Only the loop was checked."
@@ -42,6 +43,8 @@ def _path(agent: Any, part: Any) -> str | None:
 
 
 def subject_of(seen: Evidence) -> Subject:
+    if not (seen.watcher.player or seen.watcher.critic):
+        raise UserError(f"{NO_ACTOR} {NO_CRITIC} Stacked observations, for one, are wider.")
     if not seen.tap.is_reacher:
         raise Unreached(f"The agent's own checks are made for the Reacher. {ONLY_THE_LOOP}")
     if (agent := seen.agent) is None:

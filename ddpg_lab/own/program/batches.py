@@ -67,10 +67,11 @@ def _values(stored: Pass, targets: list[Pass]) -> np.ndarray | None:
 
 
 def _weights(stored: Pass, targets: list[Pass]) -> np.ndarray | None:
+    used = next((i for i, w in enumerate(stored.module.parameters()) if w.grad is not None), 0)
     online, *others = (
         array(weight.flatten()[:ROWS])
         for each in (stored, *targets)
-        for weight in islice(each.module.parameters(), 1)
+        for weight in islice(each.module.parameters(), used, used + 1)
     )
     alike = [each for each in others if each.shape == online.shape]
     nearest = min(alike, key=lambda each: abs(each - online).sum(), default=None)

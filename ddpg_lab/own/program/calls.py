@@ -1,9 +1,12 @@
 """The objects that a program builds, and the calls that its loop makes."""
 
+import builtins
+import dis
 import inspect
 import sys
 import traceback
 from collections import Counter
+from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -13,6 +16,7 @@ from ..pickling import Built
 from ..places import Place, here, whose
 
 BETWEEN = {"<listcomp>", "<genexpr>", "decorate_context"}  # a loop, and what it calls
+LOADS, STORES = ("LOAD_NAME", "LOAD_GLOBAL"), ("STORE_NAME", "STORE_GLOBAL")
 MOST_BIRTHS = 50  # of one class: each is copied
 
 
@@ -38,6 +42,7 @@ class Calls:
     def __init__(self) -> None:
         self.loop: set[CodeType] = set()  # what was running when an environment was stepped
         self.numbers: dict[str, float] = {}  # the variables that it uses
+        self._scopes: dict[CodeType, dict[str, Any]] = {}  # the globals of the latest loop's code
         self.latest: dict[CodeType, Call] = {}
         self.births: dict[int, Birth] = {}
         self._born: Counter[type] = Counter()
@@ -45,14 +50,25 @@ class Calls:
     def begin_episode(self) -> None:
         """Call this within a step of the environment."""
         frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-        self.numbers = {}
+        self.numbers, self._scopes = {}, {}
         for frame in reversed(frames):
             code = frame.f_code
             if whose(code.co_filename) == "reader":
                 self.loop.add(code)
+                self._scopes[code] = frame.f_globals
                 used = {n: v for n, v in frame.f_globals.items() if n in code.co_names}
                 own = {} if frame.f_locals is frame.f_globals else frame.f_locals
                 self.numbers |= {n: v for n, v in (used | own).items() if is_number(v)}
+
+    def undefined(self) -> Iterator[tuple[str, Place]]:
+        """Names that the loop would fail on, in a branch that it has not yet taken."""
+        for code, scope in self._scopes.items():
+            steps = [*dis.get_instructions(code)]
+            known = {*scope, *vars(builtins), *(s.argval for s in steps if s.opname in STORES)}
+            for step in steps:
+                if step.opname in LOADS and step.argval not in known:
+                    line = step.positions.lineno if step.positions else None
+                    yield step.argval, Place(code.co_filename, code.co_name, line)
 
     def is_from_loop(self, frame: FrameType) -> bool:
         caller = frame.f_back

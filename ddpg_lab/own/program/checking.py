@@ -10,12 +10,13 @@ import torch
 
 from ...errors import UserError
 from ..checks import check_here
-from ..checks.results import FAULT, NOT_CHECKED, PASS, UNFINISHED, Check, Report
+from ..checks.results import FAULT, NOT_CHECKED, PASS, UNFINISHED, WARNING, Check, Report
 from ..process import Refusal
 from .agent import Subject
 from .process import STOPPED
 from .session import Session, described, is_not_its_fault
 from .verdict import evidence_of, verdict, wanted
+from .watcher import LEAST
 
 TRIALS = 5  # episodes, that a program may play only to show its agent
 
@@ -51,11 +52,11 @@ def _finish(session: Session, names: list[str]) -> NoReturn:
     watcher.listeners.clear()
     session.hang *= 10  # the agent's checks play no environment
     has_played = is_enough or len(watcher.episodes.all) > TRIALS
-    if is_enough:
+    if is_enough and watcher.descents:
         session.pass_over_crash()
     if crash := session.crash:
-        may_follow = session.failures and isinstance(crash.error, NameError)
-        if may_follow or is_not_its_fault(crash.error):
+        is_unclear = isinstance(crash.error, NameError) or not watcher.questions
+        if (session.failures and is_unclear) or is_not_its_fault(crash.error):
             session.end(session.why_not())
     elif not watcher.descents and not (watcher.player and has_played):
         session.end(session.why_not())
@@ -68,18 +69,27 @@ def _finish(session: Session, names: list[str]) -> NoReturn:
 
 def _report(session: Session, names: list[str]) -> Report:
     name = session.job.program.file.name
-    if session.crash:
-        error, place = session.crash
-        text = f"The loop raised {described(error)} Training stops there."
-        later = "It cannot be reached until the loop runs."
-        checks = [Check(n, NOT_CHECKED, later) for n in names]
-        return _finished(session, Report(name, (Check("program", FAULT, text, place), *checks)))
-    judge = partial(verdict, name, evidence_of(session.watcher), names=names)
+    watcher, ran = session.watcher, _program(session)
+    if session.crash and (watcher.first is None or watcher.last - watcher.first < LEAST):
+        checks = [Check(n, NOT_CHECKED, "It cannot be reached until the loop runs.") for n in names]
+        return _finished(session, Report(name, (ran, *checks)))
+    judge = partial(verdict, name, evidence_of(watcher), names=names)
     if session.job.is_timed:
         session.answer(_finished(session, judge(lambda _, only: _stopped(session, only).checks)))
     report = judge(_examined)
-    ran = [Check("program", PASS, "Its loop runs.")] if session.job.only is None else []
-    return _finished(session, replace(report, checks=(*ran, *report.checks)))
+    shown = [ran] if session.job.only is None or ran.result == FAULT else []
+    return _finished(session, replace(report, checks=(*shown, *report.checks)))
+
+
+def _program(session: Session) -> Check:
+    if session.crash:
+        error, place = session.crash
+        text = f"The loop raised {described(error)} Training stops there."
+        return Check("program", FAULT, text, place)
+    for name, place in session.watcher.calls.undefined():
+        text = f"The loop uses {name}, which is not defined. If it gets there, training stops."
+        return Check("program", WARNING, text, place)
+    return Check("program", PASS, "Its loop runs.")
 
 
 def _examined(subject: Subject, only: list[str]) -> tuple[Check, ...]:

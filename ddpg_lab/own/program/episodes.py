@@ -4,13 +4,16 @@ import sys
 import time
 import traceback
 from dataclasses import dataclass, field
-from types import CodeType
+from itertools import dropwhile
+from pathlib import Path
+from types import CodeType, FrameType
 
 import numpy as np
 
-from ..places import Place, here
+from ..places import PACKAGE, Place, here
 from .tap import Outcome, Tap
 
+TAIL = 30  # steps
 Stack = tuple[tuple[CodeType, int], ...]
 
 
@@ -30,7 +33,12 @@ class Episode:
 
     @property
     def is_finished(self) -> bool:
-        return self.is_done or self.is_over
+        return (self.is_done or self.is_over) and not self.is_tail
+
+    @property
+    def is_tail(self) -> bool:
+        """A few steps past an episode's end, as when an action is repeated, and no episode."""
+        return not (self.was_reset or self.is_done) and self.steps <= TAIL
 
 
 class Episodes:
@@ -53,7 +61,7 @@ class Episodes:
         last = self.current.get(tap)
         if not last or last.is_done:
             self.end(tap)
-            frames = traceback.walk_stack(sys._getframe())
+            frames = dropwhile(_is_watching, traceback.walk_stack(sys._getframe()))
             loop = tuple((frame.f_code, line) for frame, line in frames)
             scores = np.zeros(len(outcome.rewards))
             self.current[tap] = Episode(tap, loop, here(), scores, was_reset=not last)
@@ -65,9 +73,14 @@ class Episodes:
         return episode
 
     def hear(self, text: str) -> None:
-        if self.all:
-            self.all[-1].printed.append(text)
+        if episode := next((each for each in reversed(self.all) if not each.is_tail), None):
+            episode.printed.append(text)
 
     @property
     def training(self) -> list[Episode]:
         return [episode for episode in self.all if episode.loop in self.loops]
+
+
+def _is_watching(running: tuple[FrameType, int]) -> bool:
+    """Our own frames lie between a loop and its environment, and more once it is recorded."""
+    return Path(running[0].f_code.co_filename).is_relative_to(PACKAGE)

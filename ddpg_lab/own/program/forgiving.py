@@ -8,8 +8,10 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 import gymnasium
@@ -44,6 +46,7 @@ def forgive(say: Say, arms: int, made: Tell, one_arm: Callable[[], None], loaded
     _simulate(say, arms, made, one_arm)
     _announce_gymnasium(made)
     _bring_back_numpy_names(say)
+    _leave_the_workspace(say)
     _find_files(say, loaded)
     for home, name, result in (
         (os, "system", 0),
@@ -127,6 +130,20 @@ def _bring_back_numpy_names(say: Say) -> None:
         return GONE[name]
 
     vars(np)["__getattr__"] = found
+
+
+def _leave_the_workspace(say: Say) -> None:
+    """The course's `workspace_utils` keeps its hosted machine awake, and fails on any other."""
+
+    def skipped(result: Any) -> Any:
+        say("workspace_utils is only for the course's workspace, and was skipped", here())
+        return result
+
+    module = sys.modules["workspace_utils"] = ModuleType("workspace_utils")
+    vars(module).update(
+        active_session=lambda *_, **__: skipped(nullcontext()),
+        keep_awake=lambda iterable, *_, **__: skipped(iterable),
+    )
 
 
 def _find_files(say: Say, loaded: Tell) -> None:

@@ -1,6 +1,7 @@
 """A program that runs in this process, watched and forgiven. The process is then thrown away."""
 
 import faulthandler
+import operator
 import os
 import pickle
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import psutil
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -30,10 +31,17 @@ TICK = 0.25  # seconds
 SHOWN = 3  # failures
 
 
+class Counts(NamedTuple):
+    states: int  # that the environment has shown
+    steps: int
+    questions: int  # to an actor
+    descents: int
+
+
 class Session:
     def __init__(self, scratch: Path) -> None:
         self.job: Job = pickle.loads((scratch / JOB).read_bytes())
-        self.watcher, self.progress = Watcher(), 0
+        self.watcher, self.progress, self._descents = Watcher(), 0, 0
         self.failures: list[Failure] = []  # of statements that did not train
         self.crash: Failure | None = None  # of the latest one that did, or was about to
         self.loaded: list[Any] = []  # by torch.load
@@ -48,7 +56,7 @@ class Session:
         self._find_modules()
         forgive(self.say, job.arms, self._tap, self._one_arm, self.loaded.append)
         threading.Thread(target=self._guard, daemon=True).start()
-        register_optimizer_step_post_hook(self._advance)
+        register_optimizer_step_post_hook(self._descended)
         watcher.listeners.append(self._advance)
         watcher.start()
         with hearing(watcher.episodes.hear):
@@ -71,14 +79,17 @@ class Session:
             for module, home in program.homes.items():
                 self.say(f"{module} was imported from {home}", None)
 
-    def _counts(self) -> tuple[int, int]:
-        return sum(each.steps for each in self.watcher.episodes.all), self.watcher.questions
+    def _counts(self) -> Counts:
+        watcher = self.watcher
+        steps = sum(each.steps for each in watcher.episodes.all)
+        return Counts(watcher.ledger.count, steps, watcher.questions, self._descents)
 
-    def _note(self, failure: Failure | None, before: tuple[int, int]) -> None:
-        """A statement that has trained, or has asked an actor, is no mere demonstration."""
-        (steps, questions), episodes = self._counts(), self.watcher.episodes
-        has_trained = steps > before[0] and episodes.all[-1].loop in episodes.loops
-        if has_trained or (failure and questions > before[1] and not episodes.loops):
+    def _note(self, failure: Failure | None, before: Counts) -> None:
+        """Until one trains, a statement that used the environment or an actor was meant to."""
+        did, episodes = Counts(*map(operator.sub, self._counts(), before)), self.watcher.episodes
+        has_trained = did.steps and (did.descents or episodes.all[-1].loop in episodes.loops)
+        was_about_to = not episodes.loops and (did.questions or (did.states and not self.crash))
+        if has_trained or (failure and was_about_to):
             self.pass_over_crash()
             self.crash = failure
         elif failure:
@@ -101,6 +112,11 @@ class Session:
     def _one_arm(self) -> None:
         if self.job.may_have_one_arm:
             self.end(ONE_ARM)
+
+    def _descended(self, *_: object) -> None:
+        """The watcher counts these only until it has seen enough."""
+        self._descents += 1
+        self._advance()
 
     def _advance(self, *_: object) -> None:
         self.progress += 1
@@ -133,13 +149,12 @@ class Session:
             shown = [each for each in shown if not isinstance(each.error, NameError)]
         if not shown:
             return Refusal(
-                f"{name} never trained: in {self._counts()[0]:,} steps of an environment, no torch "
-                "optimizer took a step. Is the call that trains missing, or commented out?"
+                f"{name} never trained: in {self._counts().steps:,} steps of an environment, no "
+                "torch optimizer took a step. Is the call that trains missing, or commented out?"
             )
-        lines = [f"{name} {'stopped while' if has_learned else 'never got to'} training."]
-        for error, place in shown:
-            lines += [described(error), f"  Where: {self.real(place)}"]
-        return Refusal("\n".join(lines))
+        first = f"{name} {'stopped while' if has_learned else 'never got to'} training."
+        errors = (f"{described(error)}\n  Where: {self.real(place)}" for error, place in shown)
+        return Refusal("\n".join([first, *dict.fromkeys(errors)]))
 
     def answer(self, value: Any) -> None:
         with (self.job.copy.root / ANSWERS).open("ab") as file:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from ...errors import UserError
 from ..checks import examine
-from ..checks.results import FAULT, NOT_CHECKED, UNFINISHED, Check, Finding, Report
+from ..checks.results import FAULT, NOT_CHECKED, UNFINISHED, Check, Finding, Report, mend
 from . import loop
 from .advice import advise
 from .agent import Subject, find_agent, subject_of
@@ -14,6 +14,11 @@ from .measures import measured
 from .watcher import Watcher
 
 NAMES = *loop.CHECKS, *examine.CHECKS
+ONLY_IN_ITS_LOOP = (
+    "Your loop makes the agent learn, but the same calls do not when they are repeated by "
+    "themselves. The loop may set something in the agent, such as its count of steps. Move that "
+    "into the agent's step, and this can be checked too."
+)
 Examiner = Callable[[Subject, list[str]], Collection[Check]]
 
 
@@ -44,10 +49,11 @@ def verdict(name: str, seen: Evidence, examiner: Examiner, names: list[str]) -> 
         name = f"The loop of {name}"
     except UserError as error:
         checks = [Check(each, UNFINISHED, str(error)) for each in of_agent]
+    if seen.watcher.first is not None and _has_fault(checks, "running"):
+        checks = _instead(checks, Check("running", UNFINISHED, ONLY_IN_ITS_LOOP))
     of_loop = [*loop.examine_loop(seen, [each.name for each in checks if each.result == FAULT])]
-    if any(each.name == "exploration" and each.result == FAULT for each in of_loop):
-        later = Check("noise", NOT_CHECKED, "Mend the fault in “exploration” first.")
-        checks = [later if each.name == "noise" else each for each in checks]
+    if _has_fault(of_loop, "exploration"):
+        checks = _instead(checks, Check("noise", NOT_CHECKED, mend("exploration")))
     values = measured(seen)
     return Report(
         name,
@@ -55,3 +61,13 @@ def verdict(name: str, seen: Evidence, examiner: Examiner, names: list[str]) -> 
         measured=values,
         advice=advise(values, seen.tap.is_reacher),
     )
+
+
+def _has_fault(checks: list[Check], name: str) -> bool:
+    return any(each.name == name and each.result == FAULT for each in checks)
+
+
+def _instead(checks: list[Check], new: Check) -> list[Check]:
+    """Those that waited for the replaced check now wait for the same as it does."""
+    checks = [c._replace(text=new.text) if c.text == mend(new.name) else c for c in checks]
+    return [new if each.name == new.name else each for each in checks]

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from ...checks.examine import OURS
-from ...checks.results import FAULT, NOT_CHECKED, PASS, UNFINISHED, Check, Finding
+from ...checks.results import FAULT, NOT_CHECKED, PASS, UNFINISHED, Check, Finding, mend
 from . import acting, pace, printed, rewards, storing
 from .evidence import Evidence
 
@@ -36,7 +36,7 @@ def examine_loop(evidence: Evidence, faults: list[str]) -> Iterator[Check]:
     """`faults` names the agent's."""
     for name, (function, causes) in CHECKS.items():
         if cause := next((each for each in causes if each in faults), None):
-            yield Check(name, NOT_CHECKED, f"Mend the fault in “{cause}” first.")
+            yield Check(name, NOT_CHECKED, mend(cause))
             continue
         try:
             yield Check(name, PASS, function(evidence))

@@ -71,13 +71,13 @@ def exploration(seen: Evidence) -> str:
     if line_through(chosen[-LATE:].reshape(-1, width), played[-LATE:].reshape(-1, width)):
         tried = {each.asked.is_plain for each in rounds[-LATE:] if each.asked} - {None}
         if tried != {True}:
-            raise Unreached("No noise is added to the actor's choice. It may explore otherwise.")
+            raise Unreached("No noise is added outside the actor, which may draw its own.")
         at_first = not line_through(chosen[:10].reshape(-1, width), played[:10].reshape(-1, width))
         gone = f"By step {len(seen.rounds) - LATE:,} the noise is gone"
         when = gone if at_first else "No noise is added"
         raise Fault(
-            f"{when}: the loop plays the actor's own choice. DDPG needs noise while it trains, or "
-            "the critic never learns what other actions are worth.",
+            f"{when}: the loop plays the actor's own choice. DDPG needs noise while it trains, to "
+            "show the critic what other actions are worth. Without it, learning may stall.",
             place,
         )
     values = noise(seen)

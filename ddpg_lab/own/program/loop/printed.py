@@ -9,7 +9,8 @@ from ...checks.results import Doubt, Unreached
 from ..episodes import Episode
 from .evidence import Evidence
 
-SCORE = r"(?i)(?:score|reward|return|mean|average|avg)[^\d\n-]{0,30}(?:\d+\D{1,12})?(-?\d+\.\d+)"
+WORDS = r"(?:(?!\bnan\b)[^\d\n,|-]){0,30}"  # of one label
+SCORE = rf"(?i)(?:score|reward|return|mean|average|avg){WORDS}(?:\d+\D{{1,12}})?(-?\d+\.\d+)"
 NUMBER = r"-?\d+\.\d+"
 
 
