@@ -157,6 +157,18 @@ def test_a_choice_is_no_fault(way, name, result):
     assert (report.status, report[name].result) == (0, result)
 
 
+def test_our_own_question_to_the_actor_is_not_taken_for_the_loops(monkeypatch):
+    monkeypatch.setattr(watcher, "ASK_AGAIN", 1)
+    watching = watcher.Watcher()
+    watching.tap(env := UnityEnvironment(arms=ARMS))
+    watching.start()
+    try:
+        train(env)
+    finally:
+        watching.stop()
+    assert [type(call.args[0]) for call in watching.acting] == [nn.Sequential]
+
+
 def test_steps_past_an_episodes_end_are_no_episode_and_nan_is_no_score():
     watching = watcher.Watcher()
     watching.tap(env := UnityEnvironment(arms=2))

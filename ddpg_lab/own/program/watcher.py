@@ -125,10 +125,10 @@ class Watcher:
         if episode.steps == 1:
             self.calls.begin_episode()
         self._sizes = episode.tap.sizes
-        self.ledger.step(episode, outcome, self._question() if self._asked else None)
-        if self._asking:
-            self.acting = self._asking
+        if self._asking:  # before `_question`, which may ask the actor too
+            self.acting = [*self._asking]
             self.is_altered |= self.first is not None and _differ(self._answers, outcome.actions)
+        self.ledger.step(episode, outcome, self._question() if self._asked else None)
         self._forget_questions()
 
     def _forget_questions(self) -> None:
