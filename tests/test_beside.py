@@ -121,12 +121,57 @@ def test_the_code_says_what_stood_between_the_layers(tmp_path, no_play, model, w
     assert load_actor(path, activation="sigmoid").reading.startswith("Sigmoid")
 
 
-def test_code_that_does_more_than_any_reading_gives_no_score(tmp_path, no_play):
-    text = source(LINEARS, "x = F.relu(self.fc1(state / 10))\nreturn self.fc3(x + self.fc2(x))")
-    (tmp_path / "model.py").write_text(text)
+def saved_with_code(folder, first="self.fc1(state)", last="torch.tanh(self.fc3(x))"):
+    init = LINEARS + "self.plain = nn.LayerNorm(8, elementwise_affine=False)\nself.limit = 1.0"
+    text = source(init, f"x = F.relu({first})\nx = F.relu(self.fc2(x))\nreturn {last}")
+    (folder / "model.py").write_text(text)
+    torch.save((network := built(text)).state_dict(), folder / "a.pth")
+    return network
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        {"first": "self.fc1(state / 10)"},
+        {"first": "self.fc1(F.normalize(state))"},
+        {"first": "self.fc1(state.clamp(-5, 5))"},
+        {"first": "F.layer_norm(self.fc1(state), (8,))"},
+        {"first": "self.plain(self.fc1(state))"},
+        {"last": "self.fc3(x + x).tanh()"},
+        {"last": "torch.tanh(self.fc3(x) / 10)"},
+        {"last": "(0.1 * self.fc3(x)).clamp(-1, 1)"},
+        {"last": "2 * torch.tanh(self.fc3(x))"},
+    ],
+    ids=str,
+)
+def test_code_that_does_more_than_any_reading_gives_no_score(tmp_path, no_play, code):
+    saved_with_code(tmp_path, **code)
+    with pytest.raises(UserError, match=r"no score: in model\.py"):
+        evaluate(tmp_path / "a.pth", arms=2)
+
+
+def test_an_input_that_is_altered_ahead_of_a_loop_gives_no_score(tmp_path, no_play):
+    init, forward = MODELS["a loop"]
+    (tmp_path / "model.py").write_text(text := source(init, f"state = state / 10\n{forward}"))
     torch.save(built(text).state_dict(), tmp_path / "a.pth")
     with pytest.raises(UserError, match=r"no score: in model\.py"):
         evaluate(tmp_path / "a.pth", arms=2)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "self.limit * torch.tanh(self.fc3(x))",
+        "torch.tanh(self.fc3(x)) * 1.0",
+        "torch.tanh(self.fc3(x)).clamp(-1, 1)",
+        "torch.tanh(self.fc3(x) + self.training * 0.2 * torch.randn(4))",
+    ],
+)
+def test_what_leaves_the_action_as_it_is_costs_no_score(tmp_path, no_play, last):
+    network = saved_with_code(tmp_path, last=last)
+    actor = load_actor(tmp_path / "a.pth")
+    assert not actor.lacks
+    np.testing.assert_allclose(actor(STATES), as_policy(network)(STATES), atol=1e-6)
 
 
 @pytest.mark.slow

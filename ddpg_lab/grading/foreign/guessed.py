@@ -44,6 +44,7 @@ def read_theirs(path: Path, layers: Layers, known: Known, beside: Beside) -> Sav
     code = Description()
     if not (known.activation or known.norm_side):
         code = describe(beside, layers, chains)
+        code.unfollowed |= bool(playable) and code.by_a_number
     if known.bound:
         code.readings = list(dict.fromkeys(replace(r, bound=known.bound) for r in code.readings))
     choice = choose(layers, chains, known, code.readings) if playable else None

@@ -23,6 +23,7 @@ SCALES = (  # in the name of something that is called
     r"vecnormalize|runningmeanstd|(standard|minmax)scaler|zfilter|"
     r"(obs|state).*(normali[sz]|scaler)|(normali[sz]|scale).*(obs|state)"
 )
+WORKS_OUT = {*Gap} - {Gap.UNKNOWN}
 MAX_CODE = 10**6  # characters in a file or a cell
 
 
@@ -34,6 +35,7 @@ class Description:
     file: str = ""
     unfollowed: bool = False  # the actor works out something that no reading does
     stretched: bool = False  # its bounded output is multiplied, as by a task's largest action
+    by_a_number: bool = False  # and by one that is not 1, which is the Reacher's
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def describe(beside: Beside, layers: Layers, chains: Sequence[Chain]) -> Descrip
                 " and ".join(dict.fromkeys(each.file for each in found)),
                 any(each.unfollowed for each in found),
                 all(each.stretched for each in found),
+                any(each.by_a_number for each in found),
             )
     return Description()
 
@@ -95,15 +98,20 @@ def _described(
         bound = next((step for step in end if isinstance(step, nn.Module)), None)
         last = end[: end.index(bound)] if bound else end
         reading = _reading([*body, *(step for step in last if step in named)], named, chain, norms)
-        if Gap.ARITHMETIC in body or not isinstance(bound, nn.Tanh | None):
+        # Other arithmetic after the last layer is how a policy explores.
+        is_scaled = next((step for step in last if isinstance(step, Gap)), None) is Gap.FACTOR
+        if is_scaled or {*body} & WORKS_OUT or not isinstance(bound, nn.Tanh | None):
             result.unfollowed = True
         elif reading and bound:
             result.readings.append(reading)
-            result.stretched = Gap.ARITHMETIC in end[len(last) :]
+            after = end[len(last) + 1 :]
+            result.stretched = Gap.ARITHMETIC in after or Gap.FACTOR in after
+            result.by_a_number = after[:1] == (Gap.FACTOR,)
         elif reading:
             result.readings.append(replace(reading, bound="clip"))
             if code.calls_tanh:  # which may squash the output elsewhere
                 result.readings.append(reading)
+    result.unfollowed |= tracer.alters_input  # also ahead of a loop, which no path goes through
     if result.readings:
         result.readings = with_each_input(layers, result.readings)
     elif not result.unfollowed:

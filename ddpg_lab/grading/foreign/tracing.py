@@ -19,6 +19,10 @@ HARMLESS = {  # they leave the numbers of a playing actor as they are
     *("to", "float", "cpu", "cuda", "detach", "clone", "tensor", "astensor", "fromnumpy"),
     "floattensor",
 }
+ALTERING = {  # they change the numbers, and leave no weights to show it
+    *("normalize", "layernorm", "groupnorm", "instancenorm", "rmsnorm", "softmax", "clamp", "clip"),
+    *("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "abs", "sign", "sin", "cos"),
+}
 MAX_PATHS, MAX_CALLS = 16, 2000  # of one value; that are followed in one class
 
 
@@ -27,6 +31,8 @@ class Gap(Enum):
 
     UNKNOWN = auto()  # such as a loop or a function of its author's
     ARITHMETIC = auto()
+    FACTOR = auto()  # a product or a quotient with a written number
+    FUNCTION = auto()  # one of `ALTERING`
 
 
 Step = str | nn.Module | Gap  # a text is a layer's name
@@ -55,8 +61,9 @@ class Tracer:
         self._calls, self._within = 0, list[str]()
         for name, values in self.attributes.items():  # CleanRL's actor is just a Sequential
             self.paths |= {path for value in values for path in self._module(name, value, {()})}
-        for name in self.methods.keys() - {"__init__"}:
-            self._method(name, {()})
+        returned = {name: self._method(name, {()}) for name in self.methods.keys() - {"__init__"}}
+        firsts = {step for path in returned.get("forward", ()) for step in path[:1]}
+        self.alters_input = bool(firsts & {Gap.FACTOR, Gap.FUNCTION})
 
     def _method(self, name: str, paths: Paths) -> Paths:
         method, returned = self.methods[name], Paths()
@@ -96,7 +103,7 @@ class Tracer:
             inner = [self._value(part, values) for part in parts if isinstance(part, ast.expr)]
             paths = Paths().union(*inner)
             if not isinstance(node, ast.Tuple):
-                paths = _then(paths, Gap.ARITHMETIC if isinstance(node, ast.BinOp) else Gap.UNKNOWN)
+                paths = _then(paths, _gap(node))
         self.paths |= paths
         return paths
 
@@ -119,9 +126,9 @@ class Tracer:
             return Paths().union(*(self._module(name, v, paths) for v in self.attributes[name]))
         if isinstance(function, ast.Call):  # nn.ReLU()(x)
             return self._module("", function, paths)
-        return _through(word(function), arguments, call.keywords, paths) or _then(
-            paths, Gap.UNKNOWN
-        )
+        kind = word(function)
+        gap = Gap.FUNCTION if kind in ALTERING else Gap.UNKNOWN
+        return _through(kind, arguments, call.keywords, paths) or _then(paths, gap)
 
     def _module(self, name: str, made: ast.expr, paths: Paths) -> Paths:
         """Through what was assigned to an attribute. A layer goes by its name in the weights."""
@@ -136,7 +143,17 @@ class Tracer:
             for number, part in enumerate(made.args):
                 paths = self._module(f"{name}.{number}", part, paths)
             return paths
+        if "elementwise_affine=False" in map(ast.unparse, made.keywords):
+            return _then(paths, Gap.FUNCTION)
         return _through(kind, made.args, made.keywords, paths) or _then(paths, name)
+
+
+def _gap(node: ast.expr) -> Gap:
+    if not isinstance(node, ast.BinOp):
+        return Gap.UNKNOWN
+    numbers = [side.value for side in (node.left, node.right) if isinstance(side, ast.Constant)]
+    is_factor = isinstance(node.op, ast.Mult | ast.Div) and any(each != 1 for each in numbers)
+    return Gap.FACTOR if is_factor else Gap.ARITHMETIC
 
 
 def _through(
