@@ -150,9 +150,19 @@ def test_code_that_does_more_than_any_reading_gives_no_score(tmp_path, no_play, 
         evaluate(tmp_path / "a.pth", arms=2)
 
 
-def test_an_input_that_is_altered_ahead_of_a_loop_gives_no_score(tmp_path, no_play):
-    init, forward = MODELS["a loop"]
-    (tmp_path / "model.py").write_text(text := source(init, f"state = state / 10\n{forward}"))
+@pytest.mark.parametrize(
+    ("init", "forward"),
+    [
+        (LINEARS, "x = F.relu(self.fc1(state / 10))\nreturn self.fc3(x + self.fc2(x))"),
+        (LINEARS, "x = F.relu(self.fc1(state))\nreturn self.fc3(x + self.fc2(x))"),
+        (MODELS["a loop"][0], f"state = state / 10\n{MODELS['a loop'][1]}"),
+    ],
+    ids=["scaled, with a skip", "a skip", "scaled ahead of a loop"],
+)
+def test_a_skip_or_an_input_altered_ahead_of_a_loop_gives_no_score(
+    tmp_path, no_play, init, forward
+):
+    (tmp_path / "model.py").write_text(text := source(init, forward))
     torch.save(built(text).state_dict(), tmp_path / "a.pth")
     with pytest.raises(UserError, match=r"no score: in model\.py"):
         evaluate(tmp_path / "a.pth", arms=2)
